@@ -73,7 +73,9 @@ def made_view(seed, results):
         score, labels = rng.random(), {"category": [f"kind {n % 20}"], "ticket": [str(n)]}
         status = "passed" if score > 0.2 else "failed"
         usage = (rng.randrange(3000), 50, 0.0001, None, False)
-        rows.append(Score(n, f"c{n}", "echo", status, score, score, 0.5, None, False, *usage, None, labels, n, 0))
+        rows.append(
+            Score(n, f"c{n}", "echo", status, score, score, 0.5, None, False, *usage, None, labels, n, 0, True, False)
+        )
     run = Run(id=str(seed), suite_id="suite", status="completed", created_at=datetime.now(UTC))
     return SimpleNamespace(run=run, spec=RunSpec(variants=variants), scores=lambda: iter(rows))
 

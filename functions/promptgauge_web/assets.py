@@ -13,13 +13,16 @@ from promptgauge.reports.markup import stylesheet
 
 router = Router()
 
-_TYPES = {"app.css": "text/css; charset=utf-8", "app.js": "text/javascript; charset=utf-8", "icon.svg": "image/svg+xml"}
+_FOLDER = Path(__file__).parent / "static"
+_TYPES = {".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
+_NAMES = ("app.css", "app.js", "forms.js", "icon.svg")
 
 
 @cache
 def _content(name: str) -> bytes:
-    own = (Path(__file__).parent / "static" / name).read_bytes()
-    return stylesheet() + own if name == "app.css" else own
+    if name == "app.css":  # one request for all the styles
+        return b"\n".join([stylesheet(), *(path.read_bytes() for path in sorted(_FOLDER.glob("*.css")))])
+    return (_FOLDER / name).read_bytes()
 
 
 @cache
@@ -30,9 +33,9 @@ def asset_url(name: str) -> str:
 @router.get("/app/static/<digest>/<name>")
 @public
 def asset(digest: str, name: str) -> Response[bytes]:
-    if name not in _TYPES:
+    if name not in _NAMES:
         raise NotFound("There is no such file.")
     # During a deployment, a page may ask for another version than this.
     current = asset_url(name) == f"/app/static/{digest}/{name}"
     caching = "public, max-age=31536000, immutable" if current else "no-store"
-    return Response(200, _TYPES[name], _content(name), {"Cache-Control": caching})
+    return Response(200, _TYPES[Path(name).suffix], _content(name), {"Cache-Control": caching})

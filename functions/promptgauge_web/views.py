@@ -4,18 +4,16 @@ from typing import Any
 
 from promptgauge.hosting import services
 from promptgauge.hosting.http import current_account, current_site
-from promptgauge.model.errors import SetupError
 from promptgauge.model.suite import DEFAULT_RUBRIC, DEFAULT_TEMPLATE, Suite
-from promptgauge.model.variant import Model
-from promptgauge.reports.board import FILTERS, Selection, board_of, input_of
+from promptgauge.reports.board import FILTERS, Selection, board_of
 from promptgauge.reports.overview import overview_of
 from promptgauge.reports.report import Report
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms import Form, queries, query, whole_number
 from promptgauge_web.rendering import HOME, Reply, page, run_address, suite_address
 from promptgauge_web.search import cases_mentioning
+from promptgauge_web.workbench import workbench
 
-FIRST_MODEL = "openrouter/free"
 _RUNS_A_PAGE = 15
 
 
@@ -58,38 +56,7 @@ def _open_suite(suite: Suite) -> dict[str, Any]:
         context |= _shown_run(latest)
         # It may have ended between the two reads, and the page then stops asking for news.
         history.items[:] = [latest.run if run.id == latest.run.id else run for run in history.items]
-    return context if suite.source else context | _workbench(suite)
-
-
-def _workbench(suite: Suite) -> dict[str, Any]:
-    from promptgauge.checks.catalogue import judge_calls  # the checks and providers are slow to import
-
-    first = services.suites().cases(suite.id)
-    return {
-        "cases": services.suites().cases(suite.id, query("cases")) if query("cases") else first,
-        "input_of": input_of,
-        "whole_number": whole_number,
-        "status": services.accounts().status(current_account()),
-        "settings": current_site().settings,
-        "first_model": FIRST_MODEL,
-        "has_key": _has_key(),
-        # For each model. Only the first page of cases is read, so in a larger suite it is a least.
-        "calls": {
-            "outputs": (suite.case_count - sum(case.provider_output is not None for case in first.items)),
-            "checks": sum(map(judge_calls, first.items)),
-            "exact": first.next_cursor is None,
-        },
-    }
-
-
-def _has_key() -> bool:
-    from promptgauge.providers.catalogue import check_model
-
-    try:
-        check_model(Model(id=FIRST_MODEL), current_site().provider_env(), None)
-    except SetupError:
-        return False
-    return True
+    return context if suite.source else context | workbench(suite)
 
 
 def _shown_run(view: StoredRun) -> dict[str, Any]:

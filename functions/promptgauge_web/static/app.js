@@ -35,7 +35,7 @@ function swap(page) {
 async function refresh() {
   const address = document.querySelector("[data-address]")?.dataset.address;
   if (address) swap((await load(address)).page);
-  countCalls();
+  document.dispatchEvent(new Event("refreshed"));
 }
 
 async function follow(polls = 1) {
@@ -57,37 +57,6 @@ async function follow(polls = 1) {
 
 function isReading() {
   return dialog.open || getSelection().toString() || document.activeElement.matches("[data-live] input");
-}
-
-function countCalls() {
-  const shown = document.getElementById("calls");
-  if (!shown) return;
-  const { models, judgeModel, repeat } = document.getElementById("run-form").elements;
-  const ids = new Set(models.value.split(",").map((id) => id.trim()).filter(Boolean));
-  const each = Number(shown.dataset.each) + (judgeModel.value.trim() ? Number(shown.dataset.judged) : 0);
-  const calls = each * ids.size * Math.max(parseInt(repeat.value) || 1, 1);
-  shown.textContent = `${calls.toLocaleString("en")} ${calls === 1 ? "call" : "calls"}`;
-}
-
-function draftFields() {
-  const fields = document.querySelectorAll("form[data-keep] .control");
-  return new Map([...fields].map((field) => [`${field.form.action} ${field.name}`, field]));
-}
-
-// Sending one form loads a new page, which would empty the others.
-function keepDrafts(sent) {
-  const changed = [...draftFields()].filter(([, field]) => field.form !== sent && field.value !== field.defaultValue);
-  sessionStorage.setItem("drafts", JSON.stringify(changed.map(([key, field]) => [key, field.value])));
-}
-
-function restoreDrafts() {
-  const fields = draftFields();
-  if (!fields.size) return;
-  for (const [key, value] of JSON.parse(sessionStorage.getItem("drafts")) ?? []) {
-    if (fields.has(key)) fields.get(key).value = value;
-  }
-  sessionStorage.removeItem("drafts");
-  countCalls();
 }
 
 document.addEventListener("click", async (event) => {
@@ -121,18 +90,10 @@ document.addEventListener("submit", async (event) => {
     dialog.addEventListener("close", refresh, { once: true });
     return;
   }
-  if (form.matches(".who")) sessionStorage.clear();
-  else if (document.querySelector("form[data-keep]")) keepDrafts(form);
   submitter?.setAttribute("aria-busy", "true");
   submitter?.setAttribute("data-sent", "");
 });
 
-document.addEventListener("input", countCalls);
-document.addEventListener("change", ({ target }) => {
-  if (!target.dataset.maxBytes) return;
-  const most = Number(target.dataset.maxBytes);
-  target.setCustomValidity(target.files[0]?.size > most ? `Choose a file of up to ${most / 2 ** 20} MB.` : "");
-});
 document.addEventListener("keydown", ({ key }) => {
   if (key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
 });
@@ -150,7 +111,6 @@ if (address.searchParams.has("done")) {
   address.searchParams.delete("done");
   history.replaceState(null, "", address);
 }
-restoreDrafts();
 document.querySelector("[data-at-end]")?.scrollBy(0, 1e6);
 document.querySelector("[data-attention]")?.focus();
 follow();

@@ -47,6 +47,8 @@ def summarise(scores: Iterable[Score], variants: list[Variant]) -> Summary:
         errors=sum(one.errors for one in summaries),
         ungraded=sum(one.ungraded for one in summaries),
         pending=sum(one.pending for one in summaries),
+        truncated=sum(one.truncated for one in summaries),
+        unanswered=sum(tally.unanswered for tally in tallies.values()),
         variants=summaries,
         comparison=next(filter(None, comparisons), None),
         unsliced_keys=slices.unsliced,
@@ -99,6 +101,7 @@ class _Tally:
         self._judge_cost: float | None = None
         self._cost = 0.0
         self._priced = self._cached = self._judge_errors = self._flaky_count = 0
+        self._truncated = self.unanswered = 0
         self._flaky: list[FlakyCase] = []
         self._worst: list[tuple[tuple[float, float, float, float], int, str]] = []
 
@@ -135,6 +138,8 @@ class _Tally:
     def _count(self, row: Score) -> None:
         self._statuses[row.status] += 1
         self._cached += row.cached
+        self._truncated += row.truncated
+        self.unanswered += not row.answered
         self._judge_errors += row.judge_failed
         if row.latency_ms is not None:
             self._latencies[row.latency_ms] += 1
@@ -188,6 +193,7 @@ class _Tally:
             errors=statuses["error"],
             ungraded=statuses["ungraded"],
             pending=statuses["pending"],
+            truncated=self._truncated,
             pass_rate=passes.mean if passes else None,
             pass_rate_interval=wilson(passes.mean, self._passes.cases) if passes else None,
             mean_score=score.mean if score else None,

@@ -22,6 +22,8 @@ class Call:
     # Settings that we add (`temperature`, `max_tokens`): under the user's, and dropped if the provider rejects them.
     added: dict[str, Any] = field(default_factory=dict)
     repeat: int = 0
+    # Whether the model must be asked even if the cache has a reply.
+    fresh: bool = False
 
 
 @dataclass(slots=True)
@@ -36,6 +38,10 @@ class Reply:
     structured: bool | None = None
     # What a script or service said beside its output.
     metadata: dict[str, Any] | None = None
+    # Why the model stopped, in OpenAI's words: `stop`, `length`, `tool_calls`.
+    finish_reason: str | None = None
+    # What it thought before it answered, which is no part of `text`.
+    reasoning: str | None = None
     # A cached or replayed reply keeps the latency, tokens and cost of the call that made it.
     cached: bool = False
 

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from promptgauge.model.shape import Shape
+from promptgauge.model.variant import Message
 
 ResultStatus = Literal["passed", "failed", "ungraded", "pending", "error"]
 
@@ -50,8 +51,17 @@ class Result(Shape):
     reply_metadata: dict[str, Any] | None = None
     # The model's own text, where a transform changed it.
     raw_output: str | None = None
+    finish_reason: str | None = None
+    reasoning: str | None = None
+    # The messages that were sent, with each environment variable as its name.
+    prompt: list[Message] | None = None
     # Its place in the run: (case * variants + variant) * repeats + repeat. Skipped pairs leave gaps.
     position: int = 0
+
+    @property
+    def truncated(self) -> bool:
+        """Whether the model ran out of tokens part of the way through its answer."""
+        return self.finish_reason == "length"
 
 
 class Score(NamedTuple):
@@ -77,3 +87,5 @@ class Score(NamedTuple):
     # Digests that show whether a case, or how it is checked, differs between two runs.
     case_digest: int
     checks_digest: int
+    answered: bool
+    truncated: bool

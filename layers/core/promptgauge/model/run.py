@@ -62,6 +62,15 @@ class Progress(Shape):
     errors: int = 0
 
 
+class Subset(Shape):
+    """How a run's cases were chosen, when they are not the whole suite."""
+
+    # Completes "Only …": "the first 3 cases".
+    description: str
+    # Chosen because they had failed. They can then only look better, so they give no verdict.
+    by_outcome: bool = False
+
+
 class Run(Shape):
     id: str
     suite_id: str
@@ -74,6 +83,9 @@ class Run(Shape):
     judge_model: str | None = None
     # The run whose outputs this one graded again.
     regrade_of: str | None = None
+    partial: Subset | None = None
+    # Its cases that have since been deleted. Their results are gone, and its figures are without them.
+    deleted_cases: int = 0
     progress: Progress = Field(default_factory=Progress)
     # Paid for in this run, judges included and cached replies left out.
     spent_usd: float = 0.0

@@ -35,6 +35,8 @@ def score_of(result: Result, case: Case) -> Score:
         {key: _labels(value) for key, value in case.metadata.items() if value not in (None, "")},
         crc32(to_json([sorted(case.variables.items()), case.expected])),
         crc32(Case.__pydantic_serializer__.to_json(case, include=_CHECKING, exclude_defaults=True)),
+        result.output is not None,
+        result.truncated,
     )
 
 

@@ -58,6 +58,8 @@ class VariantSummary(Shape):
     errors: int = 0
     ungraded: int = 0
     pending: int = 0
+    # Outputs that the token limit cut short. They are graded as they are.
+    truncated: int = 0
     pass_rate: float | None = None
     pass_rate_interval: tuple[float, float] | None = None
     mean_score: float | None = None
@@ -93,8 +95,16 @@ class Summary(Shape):
     errors: int
     ungraded: int
     pending: int
+    truncated: int = 0
+    # Of the errors, those that have no output. The rest are checks that reached no verdict.
+    unanswered: int = 0
     variants: list[VariantSummary]
     # Each later variant against the first, listing only the first few cases that moved.
     comparison: Comparison | None = None
     # The first few metadata keys that have too many values to slice by.
     unsliced_keys: list[str] = Field(default_factory=list)
+
+    @property
+    def judge_errors(self) -> int:
+        """Outputs that the rubric's judge gave no score."""
+        return sum(variant.judge_errors for variant in self.variants)

@@ -46,6 +46,8 @@ def result_of(slot: Slot, reply: Reply | str, local: Local | None) -> Result:
         tool_calls=reply.tool_calls,
         structured=reply.structured,
         reply_metadata=reply.metadata,
+        finish_reason=reply.finish_reason,
+        reasoning=reply.reasoning,
         position=position,
     )
     grade(result, case, variant, local)

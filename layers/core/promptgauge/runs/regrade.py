@@ -16,6 +16,7 @@ _MADE_THE_OUTPUT = {"variables", "prefix", "suffix", "provider_output", "variant
 _OF_THE_CALL = (
     *("case_id", "variant", "model", "answered_by", "repeat"),
     *("latency_ms", "total_tokens", "cost_usd", "cached", "tool_calls", "structured", "reply_metadata"),
+    *("finish_reason", "reasoning", "prompt"),
 )
 _BATCH_BYTES = 1 << 20
 

@@ -75,7 +75,7 @@ class ResultStore:
         stored = self._blobs.get(f"{self._path}/scores/{window}")
         try:
             return None if stored is None else list(map(Score._make, from_json(stored)))
-        except ValueError:  # cut short by a power cut, say: the results still hold the same facts
+        except (ValueError, TypeError):  # cut short, or with other fields: the results still hold the same facts
             return None
 
     def put_scores(self, window: int, scores: list[Score]) -> None:

@@ -1,0 +1,99 @@
+"""How a run stands. Every headline, colour, history row and gate starts from this."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from promptgauge.analysis.figures import count
+from promptgauge.model.run import Run
+from promptgauge.model.summary import Summary
+
+# In order of precedence. `incomplete` reached its end with errors or results missing; `partial` ran some of the suite.
+State = Literal["queued", "running", "failed", "cancelled", "incomplete", "partial", "ungraded", "whole"]
+Tone = Literal["passed", "failed", "incomplete", "note"]
+
+_LABELS: dict[State, str] = {"ungraded": "Nothing graded", "whole": "Completed"}
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: State
+    # Only a whole run in which every graded result passed is `passed`.
+    tone: Tone
+    # Why its figures are not the whole story, the gravest first. Empty when it is whole, or only ungraded.
+    caveats: list[str]
+    # The caveats that are results which should be there and are not. No gate holds over one.
+    gaps: list[str]
+    # Whether it went through all of the suite's cases, so that its pass rate can be set beside another run's.
+    covers_suite: bool
+    # Whether a resume would have anything to do.
+    resumable: bool
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self.state, self.state.capitalize())
+
+
+def standing_of(run: Run) -> Standing:
+    summary = run.summary
+    if not run.ended:
+        going = f"Still going, with {run.progress.done:,} of {run.progress.total:,} done."
+        return Standing("queued" if run.status == "queued" else "running", "note", [going], [going], False, False)
+    short = list(_stopped_short(run))
+    gaps = short + (list(_unsettled(summary)) if summary else [])
+    narrowed = list(_narrowed(run))
+    state: State = "whole"
+    if run.status in ("failed", "cancelled"):
+        state = "failed" if run.status == "failed" else "cancelled"
+    elif gaps:
+        state = "incomplete"
+    elif narrowed:
+        state = "partial"
+    elif not (summary and summary.passed + summary.failed):
+        state = "ungraded"
+    covers_suite = not short and not run.partial
+    return Standing(state, _tone(state, summary), gaps + narrowed, gaps, covers_suite, _resumable(run))
+
+
+def _stopped_short(run: Run) -> Iterator[str]:
+    results = run.summary.total if run.summary else run.progress.generated
+    made = f"{results:,} of {run.progress.total:,}"
+    if run.status != "completed":
+        yield f"{run.status.capitalize()} after {made}."
+    elif run.regrade_of and results < run.progress.total:
+        yield f"Only {made} were regraded, because the run that made the outputs had stopped there."
+
+
+def _unsettled(summary: Summary) -> Iterator[str]:
+    if summary.errors:
+        yield f"{summary.errors:,} of {count(summary.total, 'result')} ended in an error."
+    if summary.pending:
+        yield f"{count(summary.pending, 'result')} never reached the judge."
+    # Beside checks the judge's score is only a signal. Without them, it is all that the run measures.
+    if unjudged := sum(variant.judge_errors for variant in summary.variants if not variant.graded):
+        yield f"The judge gave no score for {count(unjudged, 'result')}, and there are no checks."
+
+
+def _narrowed(run: Run) -> Iterator[str]:
+    if run.partial:
+        yield f"A partial run: only {run.partial.description}."
+    if deleted := run.deleted_cases:
+        were, them = ("was", "it") if deleted == 1 else ("were", "them")
+        yield f"{count(deleted, 'case')} {were} deleted after this run, and its figures leave {them} out."
+
+
+def _tone(state: State, summary: Summary | None) -> Tone:
+    if state == "failed" or (summary and (summary.failed or 0 < summary.errors == summary.total)):
+        return "failed"
+    if state in ("cancelled", "incomplete") or (summary and summary.judge_errors):
+        return "incomplete"
+    return "passed" if state == "whole" else "note"
+
+
+def _resumable(run: Run) -> bool:
+    summary = run.summary
+    if run.status != "completed" or summary is None:
+        return True
+    # A regrade calls no model, so only the run that made its outputs can fill their gaps.
+    errors = summary.errors - (summary.unanswered if run.regrade_of else 0)
+    return bool(errors or summary.pending or summary.judge_errors)
