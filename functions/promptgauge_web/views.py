@@ -4,11 +4,13 @@ from typing import Any
 
 from promptgauge.hosting import services
 from promptgauge.hosting.http import current_account, current_site
+from promptgauge.model.run import Run
 from promptgauge.model.suite import DEFAULT_RUBRIC, DEFAULT_TEMPLATE, Suite
 from promptgauge.reports.board import FILTERS, Selection, board_of
 from promptgauge.reports.overview import overview_of
 from promptgauge.reports.report import Report
 from promptgauge.runs.view import StoredRun
+from promptgauge.storage.jobs import active_jobs
 from promptgauge_web.forms import Form, queries, query, whole_number
 from promptgauge_web.rendering import HOME, Reply, page, run_address, suite_address
 from promptgauge_web.search import cases_mentioning
@@ -49,14 +51,21 @@ def run_page(suite_id: str, run_id: str, sent: Form | None = None) -> Reply:
 
 def _open_suite(suite: Suite) -> dict[str, Any]:
     history = services.runs().page(suite.id, query("runs") or None, limit=_RUNS_A_PAGE)
-    newest = services.runs().page(suite.id, limit=1).items if query("runs") else history.items
+    newest = services.runs().page(suite.id, limit=_RUNS_A_PAGE).items if query("runs") else history.items
     context: dict[str, Any] = {"history": history, "run": None}
     if newest:
-        latest = services.runs().view(suite.id, newest[0].id)
+        latest = services.runs().view(suite.id, _latest_id(suite, newest))
         context |= _shown_run(latest)
         # It may have ended between the two reads, and the page then stops asking for news.
         history.items[:] = [latest.run if run.id == latest.run.id else run for run in history.items]
     return context if suite.source else context | workbench(suite)
+
+
+def _latest_id(suite: Suite, newest: list[Run]) -> str:
+    """The run that is going, or else the last to end. After a resume, that need not be the newest."""
+    jobs = active_jobs(current_site().table, current_account().id)
+    going = [job.id for job in jobs if job.kind == "run" and job.suite_id == suite.id]
+    return max(going) if going else max(newest, key=lambda run: (not run.ended, run.finished_at or run.created_at)).id
 
 
 def _shown_run(view: StoredRun) -> dict[str, Any]:

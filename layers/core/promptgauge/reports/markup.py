@@ -9,6 +9,7 @@ from urllib.parse import quote_plus
 from minijinja import Environment, safe
 
 from promptgauge.analysis import figures
+from promptgauge.analysis.standing import standing_of
 from promptgauge.model.result import Result
 from promptgauge.reports import charts, highlights
 from promptgauge.scripting.templates import as_json
@@ -33,7 +34,7 @@ def environment(*folders: Path, **names: Any) -> Environment:
     """Escapes all that it prints. `folders` hold further templates, and `names` are visible in every one."""
     filters: dict[str, Callable[..., object]] = {name: getattr(figures, name) for name in _FIGURES}
     filters |= {"counted": figures.count, "number": "{:,}".format, "moment": _moment, "quoted": quote_plus}
-    filters |= {"clipped": excerpt, "shown": shown, "reason": _reason}
+    filters |= {"clipped": excerpt, "shown": shown, "reason": _reason, "standing": standing_of}
     filters |= {"leading_score": highlights.leading_score, "slice_figure": highlights.slice_figure}
     for chart in (charts.interval_chart, charts.slice_chart, charts.history_chart):
         filters[chart.__name__] = _drawn(chart)
