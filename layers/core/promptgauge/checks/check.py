@@ -1,6 +1,7 @@
 """What every check has in common."""
 
 import csv
+import re
 from typing import Any, ClassVar, NamedTuple
 
 from promptgauge.checks.arithmetic import reaches
@@ -11,6 +12,8 @@ from promptgauge.model.wording import clipped
 from promptgauge.scripting.templates import as_text
 
 MAX_QUOTED_CHARS = 120
+# `1,000`, or India's `1,00,000`; but not the list `200,404,5000`.
+_GROUPED_NUMBER = re.compile(r"(?<!\d)(?<!\d[,.])[1-9]\d{0,2}(?:(?:,\d{3})++|(?:,\d\d(?!\d))++,\d{3})(?!,?\d)")
 
 
 class NoVerdict(PromptgaugeError):
@@ -92,11 +95,13 @@ def some_texts(value: Any) -> list[str]:
 
 
 def terms(value: Any) -> list[str]:
-    """A list, or text with commas between its terms and quotes around any that holds a comma."""
+    """A list, or text with commas between its terms and quotes around any that holds a comma. `1,000` is one."""
     if isinstance(value, str):
+        # No line separator is left in the text, so one can stand for a number's commas.
+        line = _GROUPED_NUMBER.sub(lambda number: number[0].replace(",", "\u2028"), " ".join(value.splitlines()))
         try:
-            row = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
+            row = next(csv.reader([line], skipinitialspace=True), [])
         except csv.Error as error:
             raise InvalidInput(f"its value is not a list of terms: {error}.") from error
-        value = [term.strip() for term in row if term.strip()]
+        value = [term.strip().replace("\u2028", ",") for term in row if term.strip()]
     return some_texts(value)

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from promptgauge.files.text import read_text
 
+DEFAULT_ENV_FILE = Path(".env")
+
 
 def read_env(env_file: Path | None = None) -> dict[str, str]:
     """A file that is asked for overrides the environment; the working folder's `.env` only fills its gaps."""
     if env_file:
         return {**os.environ, **_values(env_file)}
-    default = Path(".env")
-    return {**(_values(default) if default.is_file() else {}), **os.environ}
+    return {**(_values(DEFAULT_ENV_FILE) if DEFAULT_ENV_FILE.is_file() else {}), **os.environ}
 
 
 def _values(path: Path) -> dict[str, str]:

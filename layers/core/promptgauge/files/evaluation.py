@@ -11,7 +11,7 @@ from promptgauge.files.assertions import read_checks
 from promptgauge.files.cases import CaseMaker
 from promptgauge.files.datasets import Dataset, header_names
 from promptgauge.files.drafts import Draft, read_test
-from promptgauge.files.environment import read_env
+from promptgauge.files.environment import DEFAULT_ENV_FILE, read_env
 from promptgauge.files.filters import Filter, filters_of
 from promptgauge.files.layout import RUN_OPTIONS, described
 from promptgauge.files.models import PlacedProvider, read_judges, read_providers
@@ -46,7 +46,7 @@ def load_evaluation(request: EvalRequest, check_model: ModelCheck | None = None)
         raise InvalidInput(f"There is no {DEFAULT_NAMES[0]} here. Run `promptgauge init`, or give -c or --dataset.")
     if request.rows is not None and not isinstance(request.rows, Sequence):
         request = replace(request, rows=list(request.rows))
-    local = Local(_env(suite, request, problems), suite.root)
+    local = Local(_env(suite, request, problems), suite.root, inputs=suite.inputs)
     reading = Reading(local, check_model, problems)
     prompts = read_prompts(*_chosen(request.prompts, "--prompt", suite, "prompts"), reading)
     providers = _providers(suite, request, reading)
@@ -112,7 +112,7 @@ class _Cases:
 
     def _drafts(self) -> Iterator[Draft]:
         request, suite, sources = self.request, self.suite, self.sources
-        here, folder = Folder(Path.cwd()), Folder(suite.root)
+        here, folder = suite.folder(for_flag=True), suite.folder()
         for dataset in request.datasets:
             with sources.reading.problems.at(None):
                 yield from sources.files(str(dataset), here)
@@ -133,12 +133,14 @@ def _without_nan(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def _chosen(flag: Sequence[Any], flag_name: str, suite: SuiteFile, key: str) -> tuple[Any, str, Folder]:
     if flag:
-        return list(flag), flag_name, Folder(Path.cwd())
-    return suite.fields.get(key), suite.place(key), Folder(suite.root)
+        return list(flag), flag_name, suite.folder(for_flag=True)
+    return suite.fields.get(key), suite.place(key), suite.folder()
 
 
 def _env(suite: SuiteFile, request: EvalRequest, problems: Problems) -> dict[str, str]:
     env = read_env(request.env_file)
+    if (env_file := request.env_file or DEFAULT_ENV_FILE).exists():
+        suite.inputs.add(env_file.absolute())
     own = {}
     for name, value in suite.fields.get("env", {}).items():
         with problems.at(suite.place("env")):
@@ -159,7 +161,7 @@ def _providers(suite: SuiteFile, request: EvalRequest, reading: Reading) -> list
 
 
 def _default_test(suite: SuiteFile, request: EvalRequest, reading: Reading) -> Draft:
-    place, folder = suite.place("defaultTest"), Folder(suite.root)
+    place, folder = suite.place("defaultTest"), suite.folder()
     default = Draft(place)
     with reading.problems.at(place):
         given = suite.fields.get("defaultTest", {})
@@ -176,7 +178,7 @@ def _default_test(suite: SuiteFile, request: EvalRequest, reading: Reading) -> D
         if request.judge and isinstance(options, dict) and "embed" not in str(options.get("provider")):
             options.pop("provider", None)
         default = read_test(test, place, folder, reading, in_suite=in_suite, sees_env=True)
-    default.checks += read_checks(list(request.checks), "--check", Folder(Path.cwd()), reading, sees_env=True)
+    default.checks += read_checks(list(request.checks), "--check", suite.folder(for_flag=True), reading, sees_env=True)
     default.variables |= request.variables
     return default
 
@@ -184,10 +186,10 @@ def _default_test(suite: SuiteFile, request: EvalRequest, reading: Reading) -> D
 def _judge(suite: SuiteFile, request: EvalRequest, default: Draft, reading: Reading) -> Model | None:
     in_default: Model | None = default.options.pop("text", None)
     if request.judge:
-        judges = read_judges(request.judge, "--judge", Folder(Path.cwd()), reading)
+        judges = read_judges(request.judge, "--judge", suite.folder(for_flag=True), reading)
     else:
         given = suite.fields.get("commandLineOptions", {}).get("grader") or suite.fields.get("judge")
-        judges = read_judges(given, suite.place("judge"), Folder(suite.root), reading)
+        judges = read_judges(given, suite.place("judge"), suite.folder(), reading)
     if "embedding" in judges:
         default.options["embedding"] = judges["embedding"]
     return judges.get("text", in_default)
@@ -218,7 +220,7 @@ def _spec(
 ) -> RunSpec:
     rubric = request.rubric or suite.fields.get("rubric")
     if rubric and rubric.startswith(FILE):
-        folder = Folder(Path.cwd() if request.rubric else suite.root)
+        folder = suite.folder(for_flag=bool(request.rubric))
         rubric = folder.text(folder.path(rubric)).strip()
     if rubric and len(rubric) > MAX_RUBRIC_CHARS:
         raise Fault(

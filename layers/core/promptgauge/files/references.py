@@ -34,16 +34,20 @@ def is_structured(path: Path) -> bool:
 
 
 class Folder:
-    """Finds files from the first of its roots that has them. With no root, as for an upload, it finds none."""
+    """Finds files from the first of its roots that has them. With no root, as for an upload, it finds none.
 
-    def __init__(self, *roots: Path) -> None:
+    Each file that it finds is added to `inputs`.
+    """
+
+    def __init__(self, *roots: Path, inputs: set[Path] | None = None) -> None:
         self.roots = roots
+        self.inputs = set() if inputs is None else inputs
         self.text = lru_cache(maxsize=16)(read_text)
         self.data = lru_cache(maxsize=64)(self._data)
         self._validate_transform = lru_cache(maxsize=64)(validate_transform)
 
     def beside(self, path: Path) -> "Folder":
-        return self if path.parent in self.roots else Folder(*self.roots[:1], path.parent)
+        return self if path.parent in self.roots else Folder(*self.roots[:1], path.parent, inputs=self.inputs)
 
     def path(self, reference: str) -> Path:
         if not self.roots:
@@ -52,7 +56,11 @@ class Folder:
             raise Fault("a path cannot hold a NUL character")
         written = os.path.expanduser(reference.strip().removeprefix(FILE))  # noqa: PTH111 - leaves an unknown ~name as it is
         paths = [Path(os.path.normpath(root / written)) for root in self.roots]
-        return next((path for path in paths if os.path.exists(path)), paths[0])  # noqa: PTH110 - takes any name
+        for path in paths:
+            if os.path.exists(path):  # noqa: PTH110 - takes any name
+                self.inputs.add(path)
+                return path
+        return paths[0]
 
     def paths(self, reference: str) -> list[Path]:
         """The file, or a glob's matches in order of name."""
@@ -63,6 +71,7 @@ class Folder:
         for root in self.roots:
             matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 - also takes absolute patterns
             if files := sorted(Path(os.path.normpath(root / name)) for name in matches if (root / name).is_file()):
+                self.inputs.update(files)
                 return files
         raise Fault(f"no file matches {pattern}")
 
@@ -142,7 +151,7 @@ class _Refs:
     def _follow(self, reference: str, root: Any, path: Path) -> tuple[Any, Any, Path]:
         file, _, pointer = reference.partition("#")
         if file:
-            path = Folder(path.parent).path(file)
+            path = Folder(path.parent, inputs=self._folder.inputs).path(file)
             root = self._folder.data(path)
         node = root
         for step in filter(None, pointer.split("/")):

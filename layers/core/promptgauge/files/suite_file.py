@@ -39,6 +39,11 @@ class SuiteFile:
     path: Path | None = None
     document: Mapping[str, Any] = field(default_factory=dict)
     fields: dict[str, Any] = field(default_factory=dict)
+    inputs: set[Path] = field(default_factory=set)
+
+    def folder(self, *, for_flag: bool = False) -> Folder:
+        """A flag's paths start from the working folder."""
+        return Folder(Path.cwd() if for_flag else self.root, inputs=self.inputs)
 
     def place(self, key: str | None = None) -> str:
         return place_of(self.document, key, shown(self.path) if self.path else key or "config")
@@ -68,8 +73,9 @@ def _default_in(folder: Path) -> Path | None:
 def read_suite_file(request: EvalRequest, problems: Problems) -> SuiteFile:
     path = config_path(request)
     suite = SuiteFile(path.parent if path else Path.cwd(), path)
-    folder = Folder(suite.root)
+    folder = suite.folder()
     if path:
+        suite.inputs.add(path)
         if path.suffix.lower() in (".js", ".cjs", ".mjs", ".ts", ".py", ".csv", ".tsv", ".xlsx", ".jsonl"):
             raise Fault("a suite file must be YAML or JSON; give a dataset with --dataset", shown(path))
         written = folder.data(path)

@@ -18,3 +18,7 @@ class Local:
     bound: dict[str, Any] = field(default_factory=dict)
     # How the suite's templates name the environment, such as `env.TOKEN`. It grows as the cases are read.
     env_used: set[str] = field(default_factory=set)
+    # Every file that the suite reads or refers to. It grows as the cases are read.
+    inputs: set[Path] = field(default_factory=set)
+    # What the user should hear before any call. The cases may be read more than once, so a note may repeat.
+    notes: list[str] = field(default_factory=list)
