@@ -1,7 +1,8 @@
 """One account's suites and cases."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from promptgauge.model.case import Case
 from promptgauge.model.errors import InvalidInput, NotFound
@@ -13,6 +14,8 @@ from promptgauge.storage.table import ABSENT, Add, ConditionFailed, Delete, Item
 from promptgauge.storage.tombstones import Tombstone, Tombstones
 
 _UPLOAD_LIFE_S = 24 * 3600
+# Each takes two of the 100 writes that a DynamoDB transaction may hold.
+_DELETED_AT_ONCE = 48
 
 
 class SuiteStore:
@@ -102,17 +105,23 @@ class SuiteStore:
             ) from None
 
     def delete_case(self, suite_id: str, case_id: str) -> None:
-        while True:
-            item = self.cases(suite_id).item(case_id)
-            try:
-                return self.write_within(
-                    suite_id,
-                    Delete(item.key, item.version),
-                    Add(self._counter("cases", suite_id), -1),
-                    self._tombstones.creation(Tombstone(suite_id, case_id)),
-                )
-            except ConditionFailed:
-                continue
+        self.cases(suite_id).item(case_id)
+        self.delete_cases(suite_id, [case_id])
+
+    def delete_cases(self, suite_id: str, case_ids: Iterable[str]) -> int:
+        """Returns how many there were: one that has gone already is passed over. Request a purge afterwards."""
+        documents, left, deleted = self.cases(suite_id), list(dict.fromkeys(case_ids)), 0
+        while left:
+            items = [item for id_ in left[:_DELETED_AT_ONCE] if (item := self._table.get(documents.key(id_)))]
+            writes: list[Write] = [Add(self._counter("cases", suite_id), -len(items))]
+            for item in items:
+                tombstone = Tombstone(suite_id, item.key.sort.partition("/")[2])
+                writes += [Delete(item.key, item.version), self._tombstones.creation(tombstone)]
+            with suppress(ConditionFailed):  # one was edited or deleted meanwhile, so they are read again
+                self.write_within(suite_id, *writes)
+                deleted += len(items)
+                del left[:_DELETED_AT_ONCE]
+        return deleted
 
     def run_counted(self, suite_id: str) -> Add:
         return Add(self._counter("runs", suite_id), 1)
