@@ -80,7 +80,9 @@ async def call_function(function: Callable[..., Any], args: list[Any], threads: 
 
 
 def _failure(error: BaseException) -> ScriptFailed:
-    return ScriptFailed(f"{type(error).__name__}: {error}")
+    from promptgauge.scripting.worker import is_own_fault
+
+    return (ScriptUnusable if is_own_fault(error) else ScriptFailed)(f"{type(error).__name__}: {error}")
 
 
 def validate_python(reference: str, default_function: str) -> None:

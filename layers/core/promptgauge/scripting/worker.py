@@ -65,6 +65,8 @@ def run_javascript(request: dict[str, Any]) -> Any:
             return "runaway", f"Stopped at its limit of {JS_MEGABYTES} MB, or of nested calls."
         if missing := _NOT_IN_QUICKJS.match(value):
             return "unusable", f"It needs `{missing[1]}`, which is part of Node and not available here."
+        if value.startswith("ReferenceError"):
+            return "unusable", value
     return outcome, value
 
 
@@ -125,11 +127,19 @@ def run_python(request: dict[str, Any]) -> Any:
             value = _loop().run_until_complete(value)
     except (MemoryError, RecursionError) as error:
         return "runaway", _describe(error)
-    except ImportError as error:
-        return "unusable", _describe(error)
     except (Exception, SystemExit) as error:
-        return "threw", _describe(error)
+        return "unusable" if is_own_fault(error) else "threw", _describe(error)
     return "returned", value
+
+
+def is_own_fault(error: BaseException) -> bool:
+    """Whether the script names something that does not exist, which no other output would have mended."""
+    from traceback import walk_tb
+    from types import ModuleType
+
+    if any(frame.f_code.co_filename == "<string>" for frame, _ in list(walk_tb(error.__traceback__))[-1:]):
+        return False  # the fault is in text that it gave to `eval`
+    return isinstance(error, (NameError, ImportError)) or isinstance(getattr(error, "obj", None), ModuleType)
 
 
 @lru_cache(maxsize=256)
