@@ -29,13 +29,13 @@ def trial(rng, cases, repeat, drop):
 
     def reading(chance):
         passes = chance * repeat if chance in (0, 1) else sum(rng.random() < chance for _ in range(repeat))
-        return Measurement(passes / repeat, False, 0, 0, 0, 0)
+        return Measurement(passes / repeat, False, 0, 0, 0, 0, 0)
 
     pairs = Pairs("baseline", "candidate", limit=0)
     for chance in rng.choices(CHANCES, k=cases):
         broken = rng.random() < drop / BASELINE_RATE
         pairs.add("", reading(chance), reading(0.0 if broken else chance))
-    return conclude([pairs], "pass", within_run=False).comparisons[0]
+    return conclude([pairs], "pass", within_run=False, by_outcome=False).comparisons[0]
 
 
 def shares(cases, repeat, drop, trials):
@@ -73,9 +73,8 @@ def made_view(seed, results):
         score, labels = rng.random(), {"category": [f"kind {n % 20}"], "ticket": [str(n)]}
         status = "passed" if score > 0.2 else "failed"
         usage = (rng.randrange(3000), 50, 0.0001, None, False)
-        rows.append(
-            Score(n, f"c{n}", "echo", status, score, score, 0.5, None, False, *usage, None, labels, n, 0, True, False)
-        )
+        digests = (n, 0, n + 1, True, False, 0, 0)
+        rows.append(Score(n, f"c{n}", "echo", status, score, score, 0.5, None, False, *usage, None, labels, *digests))
     run = Run(id=str(seed), suite_id="suite", status="completed", created_at=datetime.now(UTC))
     return SimpleNamespace(run=run, spec=RunSpec(variants=variants), scores=lambda: iter(rows))
 

@@ -39,7 +39,7 @@ def run_and_report(
     paths = options["outputs"] or evaluation.output_paths
     for path in paths:
         check_report_path(path)
-    baseline = options["baseline"] and workspace.earlier(options["baseline"], evaluation.source, than=run_id)
+    baseline = options["baseline"] and workspace.baseline(options["baseline"], evaluation.source, but=run_id)
     bar = Bar(options["min_pass_rate"], baseline or None, options["max_drop"], options["metric"])
     rpm = workspace.site.plan_of(workspace.account).requests_per_minute
     try:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.analysis.compare import compare, compare_variants
-from promptgauge.analysis.gate import comparison_exit_code
+from promptgauge.analysis.gate import comparison_gate
 from promptgauge.files.results import ResultsFile
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.variant import Model
@@ -25,14 +25,14 @@ def test_a_clear_drop_is_worse_in_one_plain_sentence():
     (one,) = comparison.comparisons
     assert comparison.sentence == "Worse: 14 cases regressed and 3 improved (p = 0.01)."
     assert (one.cases, one.delta, one.improved, len(one.regressed)) == (100, -0.11, ["c14", "c15", "c16"], 14)
-    assert comparison_exit_code(comparison) == 100
+    assert comparison_gate(comparison).exit_code == 100
 
 
 def test_a_clear_gain_is_better():
     comparison = moved(0, 6)
 
     assert comparison.sentence == "Better: 6 cases improved and 0 regressed (p = 0.03)."
-    assert comparison_exit_code(comparison) == 0
+    assert comparison_gate(comparison).exit_code == 0
 
 
 def test_an_inconclusive_verdict_says_how_many_cases_would_settle_it():
@@ -101,25 +101,25 @@ def test_errors_leave_pairs_out_and_are_reported_by_side():
         "4 cases could not be paired: 2 with an error in the candidate only, "
         "1 with an error in the baseline only, 1 with errors on both sides."
     )
-    assert comparison_exit_code(comparison) == 101
+    assert comparison_gate(comparison).exit_code == 101
 
 
 def test_a_failed_judge_is_a_missing_pair_only_when_the_judge_is_compared():
     fine = {"status": "passed", "judge_score": 0.5}
     runs = made_run([fine, fine]), made_run([fine, {"status": "passed", "judge_error": "No verdict"}])
 
-    assert [comparison_exit_code(compare(*runs, metric)) for metric in ("pass", "judge")] == [0, 101]
+    assert [comparison_gate(compare(*runs, metric)).exit_code for metric in ("pass", "judge")] == [0, 101]
 
 
 def test_new_cases_are_noted_but_are_no_gap():
     comparison = compare(made_run("PP"), made_run("PPF"))
 
     assert comparison.comparisons[0].notes == ["1 case could not be paired: 1 only in the candidate."]
-    assert comparison_exit_code(comparison) == 0
+    assert comparison_gate(comparison).exit_code == 0
 
 
 def test_a_run_that_stopped_early_is_a_gap():
-    assert comparison_exit_code(compare(made_run("PPP"), made_run("P--", status="cancelled"))) == 101
+    assert comparison_gate(compare(made_run("PPP"), made_run("P--", status="cancelled"))).exit_code == 101
 
 
 def test_it_says_when_cases_checks_or_judge_differ():
@@ -153,7 +153,7 @@ def test_several_variants_pair_by_name_and_one_with_no_partner_is_a_gap():
         "Only in the baseline, so not compared: a.",
         "Only in the candidate, so not compared: c.",
     ]
-    assert comparison_exit_code(comparison) == 101
+    assert comparison_gate(comparison).exit_code == 101
 
 
 @pytest.mark.parametrize(
@@ -162,12 +162,87 @@ def test_several_variants_pair_by_name_and_one_with_no_partner_is_a_gap():
         (made_run("EE"), "2 with an error in the candidate only"),
         (made_run("UU"), "2 not graded"),
         (made_run("PP", case=lambda n: {"id": f"other{n}"}), "2 only in the candidate"),
-        (made_run({"a": "PP", "b": "PP"}), "no variant in common"),
     ],
 )
 def test_nothing_to_pair_is_an_error(candidate, why):
     with pytest.raises(InvalidInput, match=f"Nothing to pair.*{why}"):
         compare(made_run("PP"), candidate)
+
+
+def test_runs_of_several_variants_need_one_in_common():
+    with pytest.raises(InvalidInput, match=r"Nothing to pair.*no variant in common"):
+        compare(made_run({"a": "PP", "b": "PP"}), made_run({"c": "PP", "d": "PP"}))
+
+
+def test_a_runs_only_variant_is_set_against_each_of_the_others():
+    alone, several = made_run({"a": "P" * 8}), made_run({"b": "P" * 8, "c": "F" * 8})
+
+    forwards, backwards = compare(alone, several), compare(several, alone)
+
+    assert [(one.baseline, one.candidate, one.verdict) for one in forwards.comparisons + backwards.comparisons] == [
+        *[("a", "b", "inconclusive"), ("a", "c", "worse")],
+        *[("b", "a", "inconclusive"), ("c", "a", "better")],
+    ]
+    assert backwards.sentence.startswith("Better: a is better than c;")
+
+
+@pytest.mark.parametrize("script", ["app.py", "../lib/app.py:answer"])
+def test_a_script_pairs_with_itself_under_the_absolute_path_of_another_checkout(script):
+    old = made_run({f"file:///ci/checkout/{script.removeprefix('../')}": "P", "file:///ci/my-app.py": "F", "echo": "P"})
+    new = made_run({f"file://{script}": "P", "file://my-app.py": "F", "echo": "P"})
+
+    comparison = compare(old, new)
+
+    assert (comparison.complete, [one.delta for one in comparison.comparisons]) == (True, [0, 0, 0])
+
+
+def test_identical_cases_are_one_observation():
+    def case(n):
+        return {"variables": {"input": f"question {max(n, 47)}"}}
+
+    old, new = made_run("F" * 48 + "PP", case=case), made_run("P" * 48 + "FF", case=case)
+
+    (only,) = compare(old, new).comparisons
+
+    assert (only.verdict, only.cases, only.improved, only.regressed) == ("inconclusive", 3, ["c0"], ["c48", "c49"])
+    assert only.notes == ["47 duplicates among the 50 paired cases: identical cases count once, which leaves 3."]
+    assert new.run.summary.variants[0].pass_rate == 0.96
+    assert made_run({"a": "F" * 48 + "PP", "b": "P" * 48 + "FF"}, case=case).run.summary.comparison.verdict == (
+        "inconclusive"
+    )
+
+
+def test_identical_cases_are_averaged_as_repeats_are():
+    def twins(n):
+        return {"variables": {"input": n // 2}}
+
+    (as_twins,) = compare(made_run("PPPFFFPF", case=twins), made_run("FFFPPFPP", case=twins)).comparisons
+    (as_repeats,) = compare(made_run("PPPFFFPF", repeat=2), made_run("FFFPPFPP", repeat=2)).comparisons
+
+    figures = {"cases", "delta", "interval", "p_value", "improved_count", "regressed_count"}
+    assert as_twins.model_dump(include=figures) == as_repeats.model_dump(include=figures)
+
+
+@pytest.mark.parametrize("field", ["provider_output", "expected", "prefix", "transform"])
+def test_cases_that_differ_in_anything_but_their_names_are_not_duplicates(field):
+    def case(n):
+        return {"variables": {}, field: str(n)}
+
+    assert compare(made_run("P" * 6, case=case), made_run("F" * 6, case=case)).verdict == "worse"
+
+
+def test_repeats_lost_to_errors_are_a_gap():
+    comparison = compare(made_run("P" * 10, repeat=5), made_run("PEEEE" * 2, repeat=5))
+    assert comparison_gate(comparison).exit_code == 101
+
+
+def test_with_no_metric_named_it_takes_the_one_that_moved():
+    old, new = (
+        made_run([{"status": "passed", "score": 1, "output": "a", "judge_score": score}] * 6) for score in (1, 0)
+    )
+
+    assert (compare(old, new, None).metric, compare(old, new, None).verdict) == ("judge", "worse")
+    assert compare(old, old, None).metric == "pass"
 
 
 def test_an_unknown_metric_is_refused():

@@ -42,7 +42,7 @@ def test_the_exit_code_of_a_run(outcomes, minimum, code):
 def test_a_run_that_stopped_early_is_incomplete(status):
     gate = apply_gate(made_run("PP---", status=status).run)
 
-    assert (gate.exit_code, gate.reasons) == (101, ["The run stopped 3 results short."])
+    assert (gate.exit_code, gate.reasons) == (101, [f"{status.capitalize()} after 2 of 5."])
 
 
 def test_the_reason_names_only_the_variant_that_failed():

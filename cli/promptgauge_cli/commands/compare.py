@@ -13,21 +13,21 @@ from promptgauge_cli import options as shared
 def command(baseline: str, candidate: str | None, metric: Literal["pass", "score", "judge"], as_json: bool) -> None:
     """Pair the cases of two runs and give the verdict. With one run, compare its later variants with its first.
 
-    Each is an id, a results .json file, `latest` or `previous`. Exits with 100 if the verdict is `worse`, and with
-    101 if errors or a variant with no partner left pairs missing.
+    Each is an id, a results .json file, `latest` or `previous`. As the baseline, those two skip partial and
+    unfinished runs. Exits as `eval --baseline` would: 100 if the candidate is worse, and 101 if pairs are missing.
     """
     from promptgauge.analysis.compare import compare, compare_variants
-    from promptgauge.analysis.gate import comparison_exit_code
+    from promptgauge.analysis.gate import comparison_gate
     from promptgauge.files.environment import read_env
     from promptgauge.library.workspace import Workspace
     from promptgauge.reports.terminal import print_comparison
 
     workspace = Workspace(read_env())
-    old = workspace.find(baseline)
-    new = workspace.find(candidate) if candidate else old
+    new = workspace.find(candidate or baseline)
+    old = workspace.beside(baseline, new) if candidate else new
     comparison = compare(old, new, metric) if candidate else compare_variants(old, metric)
     if as_json:
         click.echo(comparison.model_dump_json(indent=2).encode())
     else:
         print_comparison(comparison, old, new)
-    click.get_current_context().exit(comparison_exit_code(comparison))
+    click.get_current_context().exit(comparison_gate(comparison).exit_code)

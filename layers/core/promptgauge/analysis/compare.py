@@ -1,42 +1,40 @@
 """The paired verdict, between two runs or between the variants of one."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 
 from promptgauge.analysis.pairs import VALUE_OF, Measurement, Pairs, Rivals, conclude, measure
+from promptgauge.analysis.standing import standing_of
 from promptgauge.model.comparison import Comparison, Metric
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.run import RunSpec, RunView
 from promptgauge.model.score import by_case
 
 
-def compare(baseline: RunView, candidate: RunView, metric: Metric = "pass") -> Comparison:
-    """Variants pair by name, unless each run has only one. Cases pair by id."""
+def compare(baseline: RunView, candidate: RunView, metric: Metric | None = "pass") -> Comparison:
+    """Variants pair by name, and cases by id. With no `metric`, it takes the first on which any case moved."""
+    if metric is None:
+        return _most_telling(partial(compare, baseline, candidate))
     _check_metric(metric)
-    old, new = _names(baseline), _names(candidate)
-    partners = [(old[0], new[0])] if len(old) == len(new) == 1 else [(name, name) for name in new if name in old]
-    if not partners:
-        raise InvalidInput(
-            f"Nothing to pair: the runs have no variant in common. The baseline has {', '.join(old)}; "
-            f"the candidate has {', '.join(new)}. Give matching prompts or models the same label."
-        )
-    all_pairs = [Pairs(before, after) for before, after in partners]
+    all_pairs = [Pairs(before, after) for before, after in _partners(_names(baseline), _names(candidate))]
     _pair(baseline, candidate, all_pairs, metric)
-    comparison = _concluded(all_pairs, metric, within_run=False)
-
-    for side, view, paired in (
-        ("baseline", baseline, {pairs.baseline for pairs in all_pairs}),
-        ("candidate", candidate, {pairs.candidate for pairs in all_pairs}),
-    ):
+    sides = {"baseline": baseline, "candidate": candidate}
+    comparison = _concluded(all_pairs, metric, sides)
+    for side, view in sides.items():
+        paired = {getattr(pairs, side) for pairs in all_pairs}
         if alone := [name for name in _names(view) if name not in paired]:
             comparison.notes.append(f"Only in the {side}, so not compared: {', '.join(alone)}.")
-            comparison.complete = False
-        _note_early_stop(comparison, view, side)
+            comparison.add_gap("variants")
     comparison.notes.extend(_judge_changes(baseline.spec, candidate.spec))
     return comparison
 
 
-def compare_variants(view: RunView, metric: Metric = "pass") -> Comparison:
+def compare_variants(view: RunView, metric: Metric | None = "pass") -> Comparison:
     """Each later variant against the first."""
+    if metric is None:
+        return _most_telling(partial(compare_variants, view))
     _check_metric(metric)
     names = _names(view)
     if len(names) < 2:
@@ -44,9 +42,18 @@ def compare_variants(view: RunView, metric: Metric = "pass") -> Comparison:
     rivals = Rivals(names, metric)
     for case_id, repeats in by_case(view.scores()):
         rivals.add(case_id, repeats)
-    comparison = _concluded(rivals.pairs, metric, within_run=True)
-    _note_early_stop(comparison, view, "run")
-    return comparison
+    return _concluded(rivals.pairs, metric, {"run": view})
+
+
+def _most_telling(compared: Callable[[Metric], Comparison]) -> Comparison:
+    level = None
+    for metric in VALUE_OF:
+        with suppress(InvalidInput):
+            comparison = compared(metric)
+            if any(one.improved_count or one.regressed_count for one in comparison.comparisons):
+                return comparison
+            level = level or comparison
+    return level or compared("pass")
 
 
 def _check_metric(metric: str) -> None:
@@ -58,38 +65,62 @@ def _names(view: RunView) -> list[str]:
     return [variant.name for variant in view.spec.variants]
 
 
+def _partners(old: list[str], new: list[str]) -> list[tuple[str, str]]:
+    """With no name in common, a run's only variant is set against each of the other run's."""
+    partners = [(partner, name) for name in new if (partner := name if name in old else _in_other_checkout(name, old))]
+    if not partners and 1 in (len(old), len(new)):
+        return [(before, after) for before in old for after in new]
+    if not partners:
+        raise InvalidInput(
+            f"Nothing to pair: the runs have no variant in common. The baseline has {', '.join(old)}; "
+            f"the candidate has {', '.join(new)}. Give matching prompts or models the same label."
+        )
+    return partners
+
+
+def _in_other_checkout(name: str, others: list[str]) -> str | None:
+    """Runs of format 1 name a script by its absolute path, of which the other name is the end."""
+
+    def ends(whole: str, part: str) -> bool:
+        before, *after = map(re.escape, re.split(r"file://(?:\.\./)*", part))
+        return re.fullmatch(r"file://(?:/|\w:).*(?<=[/\\])".join([before, *after]), whole) is not None
+
+    return min((other for other in others if ends(other, name) or ends(name, other)), key=len, default=None)
+
+
 def _pair(baseline: RunView, candidate: RunView, all_pairs: list[Pairs], metric: Metric) -> None:
-    waiting: dict[str, dict[str, Measurement]] = {pairs.baseline: {} for pairs in all_pairs}
+    waiting: list[tuple[Pairs, dict[str, Measurement]]] = [(pairs, {}) for pairs in all_pairs]
     for case_id, repeats in by_case(baseline.scores()):
-        for name, rows in repeats.items():
-            if name in waiting:
-                waiting[name][case_id] = measure(rows, metric)
-    by_candidate = {pairs.candidate: pairs for pairs in all_pairs}
+        for pairs, earlier in waiting:
+            if rows := repeats.get(pairs.baseline):
+                earlier[case_id] = measure(rows, metric)
     for case_id, repeats in by_case(candidate.scores()):
-        for name, rows in repeats.items():
-            if pairs := by_candidate.get(name):
-                pairs.add(case_id, waiting[pairs.baseline].pop(case_id, None), measure(rows, metric))
-    for pairs in all_pairs:
-        for case_id, reading in waiting[pairs.baseline].items():
-            pairs.add(case_id, reading, None)
+        for pairs, earlier in waiting:
+            if rows := repeats.get(pairs.candidate):
+                pairs.add(case_id, earlier.pop(case_id, None), measure(rows, metric))
+    for pairs, earlier in waiting:
+        for case_id, measurement in earlier.items():
+            pairs.add(case_id, measurement, None)
 
 
-def _concluded(all_pairs: list[Pairs], metric: Metric, *, within_run: bool) -> Comparison:
-    if comparison := conclude(all_pairs, metric, within_run=within_run):
-        return comparison
-    measure = "a judge's score" if metric == "judge" else "a pass or a fail"
-    why = next((pairs.why_unpaired for pairs in all_pairs if pairs.unpaired), "there are no results")
-    raise InvalidInput(f"Nothing to pair: no case has {measure} on both sides ({why}).")
-
-
-def _note_early_stop(comparison: Comparison, view: RunView, side: str) -> None:
-    run = view.run
-    if run.status != "completed":
-        comparison.notes.append(f"The {side} did not finish (its status is {run.status}).")
-        comparison.complete = False
-    elif run.regrade_of and run.summary and run.summary.total < run.progress.total:
-        comparison.notes.append(f"The {side} is a regrade of a run that did not finish.")
-        comparison.complete = False
+def _concluded(all_pairs: list[Pairs], metric: Metric, sides: dict[str, RunView]) -> Comparison:
+    by_outcome = any(view.run.partial and view.run.partial.by_outcome for view in sides.values())
+    comparison = conclude(all_pairs, metric, within_run=len(sides) == 1, by_outcome=by_outcome)
+    if comparison is None:
+        measure = "a judge's score" if metric == "judge" else "a pass or a fail"
+        why = next((pairs.why_unpaired for pairs in all_pairs if pairs.unpaired), "there are no results")
+        raise InvalidInput(f"Nothing to pair: no case has {measure} on both sides ({why}).")
+    for side, view in sides.items():
+        run = view.run
+        if not standing_of(run).finished:
+            how = "is a regrade of a run that did not finish"
+            if run.status != "completed":
+                how = f"did not finish (its status is {run.status})"
+            comparison.notes.append(f"The {side} {how}.")
+            comparison.add_gap("unfinished")
+        if run.partial and not by_outcome:
+            comparison.notes.append(f"The {side} is a partial run: only {run.partial.description}.")
+    return comparison
 
 
 def _judge_changes(old: RunSpec, new: RunSpec) -> Iterator[str]:

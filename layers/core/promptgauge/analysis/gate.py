@@ -5,14 +5,24 @@ from dataclasses import dataclass
 from typing import Literal
 
 from promptgauge.analysis.figures import count, percent, points
+from promptgauge.analysis.standing import Tone, standing_of
 from promptgauge.checks.arithmetic import TOLERANCE
-from promptgauge.model.comparison import Comparison
+from promptgauge.model.comparison import Comparison, Gap, VariantComparison
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.run import Run
 from promptgauge.model.summary import Summary, VariantSummary
 
-Outcome = Literal["held", "failed", "incomplete"]
-EXIT_CODES: dict[Outcome, int] = {"held": 0, "failed": 100, "incomplete": 101}
+GateStatus = Literal["held", "failed", "incomplete", "ungraded"]
+EXIT_CODES: dict[GateStatus, int] = {"held": 0, "failed": 100, "incomplete": 101, "ungraded": 0}
+
+_TONES: dict[GateStatus, Tone] = {"held": "passed", "failed": "failed", "incomplete": "incomplete", "ungraded": "note"}
+_MISSING = "The comparison with the baseline is missing cases or variants."
+_FEW_PAIRS = "Under half of this run's cases pair with the baseline, so it says little about them."
+_NEW_BASELINE = "To make a new baseline, run the suite without --baseline."
+_GAPS: dict[Gap, str] = {
+    "new-cases": f"{_FEW_PAIRS} Add --min-pass-rate to hold the rest to a standard. {_NEW_BASELINE}",
+    "ungraded-cases": f"{_FEW_PAIRS} The rest are graded on one side only. {_NEW_BASELINE}",
+}
 
 # Whether a condition was met, and the sentence that says so.
 _Finding = tuple[bool, str]
@@ -20,7 +30,7 @@ _Finding = tuple[bool, str]
 
 @dataclass(frozen=True)
 class Gate:
-    outcome: Outcome
+    outcome: GateStatus
     reasons: list[str]
 
     @property
@@ -29,7 +39,11 @@ class Gate:
 
     @property
     def headline(self) -> str:
-        return f"Gate {self.outcome}"
+        return "Nothing was graded" if self.outcome == "ungraded" else f"Gate {self.outcome}"
+
+    @property
+    def tone(self) -> Tone:
+        return _TONES[self.outcome]
 
 
 def check_gate(min_pass_rate: float | None, max_drop: float | None, *, has_baseline: bool) -> None:
@@ -59,18 +73,34 @@ def apply_gate(
     for variant in (variant for variant in summary.variants if variant.total):
         if finding := _on_its_own(variant, min_pass_rate, comparison):
             findings.append((finding[0], _about(variant.name, summary, finding[1])))
+    standing = standing_of(run)
+    gaps = standing.gaps.copy()
     if comparison:
         findings.extend(_against_baseline(comparison, max_drop, summary))
-    gaps = list(_gaps(run, summary, comparison))
+        gaps += _gaps(comparison, new_cases_held=bool(min_pass_rate))
     if failures := [reason for met, reason in findings if not met]:
         return Gate("failed", failures + gaps)
     if gaps:
         return Gate("incomplete", gaps)
-    return Gate("held", [reason for _, reason in findings])
+    if not (comparison or summary.passed + summary.failed):
+        expected = any(variant.term_coverage for variant in summary.variants)
+        advice = " The cases have expected answers: add --check exact, or another check." if expected else ""
+        return Gate("ungraded", [f"There are no checks, so nothing could pass or fail.{advice}"])
+    return Gate("held", [reason for _, reason in findings] + standing.caveats)
 
 
-def comparison_exit_code(comparison: Comparison) -> int:
-    return EXIT_CODES["failed" if comparison.verdict == "worse" else "held" if comparison.complete else "incomplete"]
+def comparison_gate(comparison: Comparison) -> Gate:
+    """What a verdict alone would mean for a merge. Its reasons are only the gaps, which the verdict does not say."""
+    gaps = _gaps(comparison, new_cases_held=False)
+    if not all(met for met, _ in map(_not_worse, _with_verdicts(comparison))):
+        return Gate("failed", gaps)
+    return Gate("incomplete" if gaps else "held", gaps)
+
+
+def comparison_tone(comparison: Comparison) -> str:
+    """Its verdict, unless that would look better than the gate does."""
+    outcome = comparison_gate(comparison).outcome
+    return comparison.verdict if outcome == "held" else "worse" if outcome == "failed" else "incomplete"
 
 
 def _about(name: str, summary: Summary, sentence: str) -> str:
@@ -85,46 +115,50 @@ def _on_its_own(variant: VariantSummary, minimum: float | None, comparison: Comp
         if minimum is not None:
             return False, "nothing was graded, so there is no pass rate. Add a check."
         return None if comparison else (True, "there are no checks, so nothing could fail.")
+    basis = f"{variant.graded:,} of {variant.total:,}"
+    basis = f" That rests on the {basis} results that were graded." if variant.graded < variant.total else ""
     if minimum is not None:
         met = rate >= minimum - TOLERANCE
         shown = percent(rate) if met or percent(rate) != percent(minimum) else f"{rate:.4%}"
-        return met, f"the pass rate of {shown} {'meets' if met else 'is below'} the minimum of {minimum * 100:g}%."
+        against = f"{'meets' if met else 'is below'} the minimum of {minimum * 100:g}%"
+        return met, f"the pass rate of {shown} {against}.{basis}"
     if comparison:
         return None
     if variant.failed:
         return False, f"{variant.failed:,} of {count(variant.graded, 'graded result')} failed."
-    return True, "every graded result passed."
+    return True, f"every graded result passed.{basis}"
 
 
 def _against_baseline(comparison: Comparison, max_drop: float | None, summary: Summary) -> Iterator[_Finding]:
     for name in comparison.unmeasured:
         yield False, _about(name, summary, "no graded case could be paired with the baseline.")
-    for one in comparison.comparisons:
-        if max_drop is None:
-            met = one.verdict != "worse"
-            extent = f", on the {one.cases:,} of {one.cases + one.unpaired:,} cases that pair" if one.unpaired else ""
-            sentence = f"the result is {'not shown to be ' if met else ''}worse than the baseline{extent}."
-        else:
-            met = one.interval[0] >= -max_drop - TOLERANCE
-            sentence = (
-                f"a drop of more than {max_drop * 100:g} points is {'' if met else 'not '}ruled out; "
-                f"on {count(one.cases, 'paired case')} the change may be as low as {points(one.interval[0])}."
-            )
+    for one in _with_verdicts(comparison):
+        met, sentence = _not_worse(one) if max_drop is None else _drop_ruled_out(one, max_drop)
         yield met, _about(one.candidate, summary, sentence)
 
 
-def _gaps(run: Run, summary: Summary, comparison: Comparison | None) -> Iterator[str]:
-    if summary.errors:
-        yield f"{summary.errors:,} of {count(summary.total, 'result')} ended in an error."
-    if summary.pending:
-        yield f"{count(summary.pending, 'result')} never reached the judge."
-    missing = run.progress.total - summary.total
-    if run.status != "completed":
-        yield f"The run stopped {count(missing, 'result')} short." if missing > 0 else "The run stopped early."
-    elif run.regrade_of and missing > 0:
-        yield f"The run that was regraded had stopped {count(missing, 'result')} short."
-    # Beside checks the judge's score is only a signal. Without them, it is all that the run measures.
-    if unjudged := sum(variant.judge_errors for variant in summary.variants if not variant.graded):
-        yield f"The judge gave no score for {count(unjudged, 'result')}, and there are no checks."
-    if comparison and not comparison.complete:
-        yield "The comparison with the baseline is missing cases or variants."
+def _with_verdicts(comparison: Comparison) -> list[VariantComparison]:
+    return [] if "chosen-cases" in comparison.gaps else comparison.comparisons
+
+
+def _not_worse(one: VariantComparison) -> _Finding:
+    # So few cases may be unable to reach a verdict however badly they go.
+    if one.verdict == "inconclusive" and not one.improved_count and 2 * one.regressed_count >= one.cases:
+        return False, f"{one.regressed_count:,} of {count(one.cases, 'paired case')} regressed, and none improved."
+    met = one.verdict != "worse"
+    extent = f", on the {one.cases:,} of {one.cases + one.unpaired:,} cases that pair" if one.unpaired else ""
+    return met, f"the result is {'not shown to be ' if met else ''}worse than the baseline{extent}."
+
+
+def _drop_ruled_out(one: VariantComparison, max_drop: float) -> _Finding:
+    met = one.interval[0] >= -max_drop - TOLERANCE
+    return met, (
+        f"a drop of more than {max_drop * 100:g} points is {'' if met else 'not '}ruled out; "
+        f"on {count(one.cases, 'paired case')} the change may be as low as {points(one.interval[0])}."
+    )
+
+
+def _gaps(comparison: Comparison, *, new_cases_held: bool) -> list[str]:
+    sentences = _GAPS | {"chosen-cases": comparison.sentence}
+    gaps = (gap for gap in comparison.gaps if not (gap == "new-cases" and new_cases_held))
+    return list(dict.fromkeys(sentences.get(gap, _MISSING) for gap in gaps))

@@ -1,5 +1,6 @@
 """Pairs two variants case by case, and reaches the verdict."""
 
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from operator import attrgetter
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from promptgauge.analysis.figures import count, p_value
 from promptgauge.analysis.statistics import ALPHA, cases_needed, difference_interval, holm, sign_flip
-from promptgauge.model.comparison import Comparison, Metric, VariantComparison, Verdict
+from promptgauge.model.comparison import Comparison, Gap, Metric, VariantComparison, Verdict
 from promptgauge.model.result import Score
 from promptgauge.model.score import PASS_VALUES
 
@@ -20,6 +21,12 @@ _HEADLINES: dict[Verdict, str] = {"better": "Better", "worse": "Worse", "inconcl
 _BASELINE_ERROR = "with an error in the baseline only"
 _CANDIDATE_ERROR = "with an error in the candidate only"
 _BOTH_ERRORS = "with errors on both sides"
+_NEW = "only in the candidate"
+_GRADED_ONCE = "not graded on one side"
+
+
+# A case's id, and the positions of two results that show how it changed.
+_Move = tuple[str, tuple[int, int]]
 
 
 class Measurement(NamedTuple):
@@ -32,21 +39,22 @@ class Measurement(NamedTuple):
     highest: int
     case_digest: int
     checks_digest: int
+    identity: int
 
 
 def measure(repeats: list[Score], metric: Metric) -> Measurement:
     value_of, first = VALUE_OF[metric], repeats[0]
+    digests = first.case_digest, first.checks_digest, first.identity
     if len(repeats) == 1 and (value := value_of(first)) is not None:
-        return Measurement(value, False, first.position, first.position, first.case_digest, first.checks_digest)
+        return Measurement(value, False, first.position, first.position, *digests)
     known = [(value, row.position) for row in repeats if (value := value_of(row)) is not None]
     lost = any(
         value_of(row) is None and (row.status in ("error", "pending") or (metric == "judge" and row.judge_failed))
         for row in repeats
     )
     if not known:
-        return Measurement(None, lost, first.position, first.position, first.case_digest, first.checks_digest)
-    mean = sum(value for value, _ in known) / len(known)
-    return Measurement(mean, lost, min(known)[1], max(known)[1], first.case_digest, first.checks_digest)
+        return Measurement(None, lost, first.position, first.position, *digests)
+    return Measurement(sum(value for value, _ in known) / len(known), lost, min(known)[1], max(known)[1], *digests)
 
 
 class Pairs:
@@ -54,49 +62,80 @@ class Pairs:
 
     def __init__(self, baseline: str, candidate: str, limit: int | None = None) -> None:
         self.baseline, self.candidate, self._limit = baseline, candidate, limit
-        self.differences: Counter[float] = Counter()
         self.unpaired: Counter[str] = Counter()
-        self._baseline_total = self._candidate_total = 0.0
-        self._improved: list[tuple[float, str, tuple[int, int]]] = []
-        self._regressed: list[tuple[float, str, tuple[int, int]]] = []
+        # An entry for each paired case. Arrays, since a run can have millions of pairs.
+        self._identities, self._before, self._after = array("q"), array("d"), array("d")
+        self._improved: dict[int, _Move] = {}
+        self._regressed: dict[int, _Move] = {}
         self._edited = self._rechecked = self._thinned = 0
+
+    def __len__(self) -> int:
+        return len(self._identities)
 
     def add(self, case_id: str, before: Measurement | None, after: Measurement | None) -> None:
         if before is None or after is None or before.value is None or after.value is None:
             if before or after:
                 self.unpaired[_why_unpaired(before, after)] += 1
             return
-        difference = round(after.value - before.value, 12)
-        self.differences[difference] += 1
-        self._baseline_total += before.value
-        self._candidate_total += after.value
         # A results file that holds no cases has no digests.
-        if before.case_digest and after.case_digest:
+        identity = hash((before.identity, after.identity)) if before.identity or after.identity else len(self)
+        if before.identity and after.identity:
             self._edited += before.case_digest != after.case_digest
             self._rechecked += before.checks_digest != after.checks_digest
+        self._identities.append(identity)
+        self._before.append(before.value)
+        self._after.append(after.value)
         self._thinned += before.lost or after.lost
-        if difference > 0 and len(self._improved) != self._limit:
-            self._improved.append((-difference, case_id, (before.lowest, after.highest)))
-        elif difference < 0 and len(self._regressed) != self._limit:
-            self._regressed.append((difference, case_id, (before.highest, after.lowest)))
-
-    @property
-    def lost(self) -> bool:
-        return any(reason in self.unpaired for reason in (_BASELINE_ERROR, _CANDIDATE_ERROR, _BOTH_ERRORS))
+        if after.value > before.value and len(self._improved) != self._limit:
+            self._improved.setdefault(identity, (case_id, (before.lowest, after.highest)))
+        elif after.value < before.value and len(self._regressed) != self._limit:
+            self._regressed.setdefault(identity, (case_id, (before.highest, after.lowest)))
 
     @property
     def why_unpaired(self) -> str:
         return ", ".join(f"{cases:,} {reason}" for reason, cases in self.unpaired.most_common())
 
-    def conclude(self, p: float, comparisons: int) -> VariantComparison:
-        cases = self.differences.total()
-        delta = round((self._candidate_total - self._baseline_total) / cases, 12) + 0.0
+    def gaps(self, *, within_run: bool) -> Iterator[Gap]:
+        unpaired = self.unpaired
+        if self._thinned or unpaired.keys() & {_BASELINE_ERROR, _CANDIDATE_ERROR, _BOTH_ERRORS}:
+            yield "errors"
+        if unpaired and not self:
+            yield "variants"
+        elif not within_run and len(self) < unpaired[_NEW] + unpaired[_GRADED_ONCE]:
+            yield "ungraded-cases" if len(self) < unpaired[_GRADED_ONCE] else "new-cases"
+
+    def observations(self) -> dict[int, tuple[float, float]]:
+        """Each side's value, by identity. Identical cases are averaged, as repeats are."""
+        found = dict(zip(self._identities, zip(self._before, self._after, strict=True), strict=True))
+        if len(found) < len(self):
+            sizes, found = Counter(self._identities), dict.fromkeys(found, (0.0, 0.0))
+            for identity, before, after in zip(self._identities, self._before, self._after, strict=True):
+                size, (before_sum, after_sum) = sizes[identity], found[identity]
+                found[identity] = before_sum + before / size, after_sum + after / size
+        return found
+
+    def differences(self) -> Counter[float]:
+        return Counter(round(after - before, 12) for before, after in self.observations().values())
+
+    def now_passing(self) -> str:
+        return f"{self._after.count(1.0):,} of {len(self):,} now pass"
+
+    def conclude(self, differences: Counter[float], p: float, comparisons: int) -> VariantComparison:
+        observations = self.observations()
+        cases = len(observations)
+        baseline_mean, candidate_mean = (sum(side) / cases for side in zip(*observations.values(), strict=True))
+        delta = round(candidate_mean - baseline_mean, 12) + 0.0
         verdict: Verdict = "inconclusive" if p >= ALPHA else "better" if delta > 0 else "worse"
-        low, high = difference_interval(self.differences)
-        gains = sum(number for difference, number in self.differences.items() if difference > 0)
-        losses = cases - gains - self.differences[0.0]
-        needed = cases_needed(self.differences, comparisons) if verdict == "inconclusive" else None
-        improved, regressed = (sorted(moved, key=lambda move: move[0]) for moved in (self._improved, self._regressed))
+        low, high = difference_interval(differences)
+        gains = sum(number for difference, number in differences.items() if difference > 0)
+        losses = cases - gains - differences[0.0]
+        needed = cases_needed(differences, comparisons) if verdict == "inconclusive" else None
+
+        def largest_first(moved: dict[int, _Move], sign: int) -> list[_Move]:
+            sizes = {key: sign * round(observations[key][1] - observations[key][0], 12) for key in moved}
+            return [moved[key] for key in sorted(moved, key=lambda key: -sizes[key]) if sizes[key] > 0]
+
+        improved, regressed = largest_first(self._improved, 1), largest_first(self._regressed, -1)
         return VariantComparison(
             baseline=self.baseline,
             candidate=self.candidate,
@@ -109,21 +148,26 @@ class Pairs:
             ),
             p_value=p,
             verdict=verdict,
-            improved=[case_id for _, case_id, _ in improved],
-            regressed=[case_id for _, case_id, _ in regressed],
+            improved=[case_id for case_id, _ in improved],
+            regressed=[case_id for case_id, _ in regressed],
             sentence=_sentence(verdict, cases, gains, losses, delta, p, needed),
-            baseline_mean=self._baseline_total / cases,
-            candidate_mean=self._candidate_total / cases,
+            baseline_mean=baseline_mean,
+            candidate_mean=candidate_mean,
             improved_count=gains,
             regressed_count=losses,
-            improved_positions=[positions for _, _, positions in improved],
-            regressed_positions=[positions for _, _, positions in regressed],
+            improved_positions=[positions for _, positions in improved],
+            regressed_positions=[positions for _, positions in regressed],
             unpaired=self.unpaired.total(),
             cases_needed=needed,
-            notes=list(self._notes()),
+            notes=list(self._notes(cases)),
         )
 
-    def _notes(self) -> Iterator[str]:
+    def _notes(self, distinct: int) -> Iterator[str]:
+        if duplicates := len(self) - distinct:
+            yield (
+                f"{count(duplicates, 'duplicate')} among the {len(self):,} paired cases: "
+                f"identical cases count once, which leaves {distinct:,}."
+            )
         if self.unpaired:
             yield f"{count(self.unpaired.total(), 'case')} could not be paired: {self.why_unpaired}."
         if _BASELINE_ERROR in self.unpaired or _CANDIDATE_ERROR in self.unpaired:
@@ -149,16 +193,18 @@ class Rivals:
             pairs.add(case_id, measured.get(pairs.baseline), measured.get(pairs.candidate))
 
 
-def conclude(all_pairs: list[Pairs], metric: Metric, *, within_run: bool) -> Comparison | None:
-    """None when there is nothing to pair."""
-    measured = [pairs for pairs in all_pairs if pairs.differences]
+def conclude(all_pairs: list[Pairs], metric: Metric, *, within_run: bool, by_outcome: bool) -> Comparison | None:
+    """None when there is nothing to pair. Cases that were chosen `by_outcome` give figures, but no verdict."""
+    measured, unmeasured = [pairs for pairs in all_pairs if pairs], [pairs for pairs in all_pairs if not pairs]
     if not measured:
         return None
-    unmeasured = [pairs for pairs in all_pairs if not pairs.differences]
-    p_values = holm([sign_flip(pairs.differences) for pairs in measured])
-    comparisons = [pairs.conclude(p, len(measured)) for pairs, p in zip(measured, p_values, strict=True)]
+    differences = [pairs.differences() for pairs in measured]
+    p_values = holm([1.0 if by_outcome else sign_flip(each) for each in differences])
+    comparisons = [
+        pairs.conclude(each, p, len(measured)) for pairs, each, p in zip(measured, differences, p_values, strict=True)
+    ]
     lead = min(comparisons, key=lambda one: (("worse", "better", "inconclusive").index(one.verdict), one.p_value))
-    return Comparison(
+    comparison = Comparison(
         verdict=lead.verdict,
         comparisons=comparisons,
         sentence=_overall(lead, comparisons, within_run),
@@ -167,18 +213,34 @@ def conclude(all_pairs: list[Pairs], metric: Metric, *, within_run: bool) -> Com
             f"{pairs.candidate} could not be compared: {pairs.why_unpaired or 'it has no results'}."
             for pairs in unmeasured
         ],
-        complete=not any(pairs.lost for pairs in measured) and not any(pairs.unpaired for pairs in unmeasured),
         unmeasured=[pairs.candidate for pairs in unmeasured if pairs.unpaired],
     )
+    for gap in (gap for pairs in all_pairs for gap in pairs.gaps(within_run=within_run)):
+        comparison.add_gap(gap)
+    if by_outcome:
+        comparison.add_gap("chosen-cases")
+        for pairs, one in zip(measured, comparisons, strict=True):
+            one.sentence, one.cases_needed = _no_verdict(pairs if metric == "pass" else None), None
+        comparison.sentence = lead.sentence if len(comparisons) == 1 and not within_run else _no_verdict(None)
+    return comparison
+
+
+def _no_verdict(pairs: Pairs | None) -> str:
+    passing = f": {pairs.now_passing()}" if pairs else ""
+    return f"No verdict on cases chosen because they had failed{passing}. Run the rest to know."
 
 
 def _why_unpaired(before: Measurement | None, after: Measurement | None) -> str:
-    if before is None or after is None:
-        return "only in the candidate" if before is None else "only in the baseline"
+    if after is None:
+        return "only in the baseline"
+    if before is None:
+        return "not graded" if after.value is None and not after.lost else _NEW
     lost_before, lost_after = before.value is None and before.lost, after.value is None and after.lost
     if lost_before:
         return _BOTH_ERRORS if lost_after else _BASELINE_ERROR
-    return _CANDIDATE_ERROR if lost_after else "not graded"
+    if lost_after:
+        return _CANDIDATE_ERROR
+    return "not graded" if before.value is after.value is None else _GRADED_ONCE
 
 
 def _sentence(verdict: Verdict, cases: int, gains: int, losses: int, delta: float, p: float, needed: int | None) -> str:
@@ -196,11 +258,13 @@ def _overall(lead: VariantComparison, comparisons: list[VariantComparison], with
     if len(comparisons) == 1 and not within_run:
         return lead.sentence
     headline, evidence = lead.sentence.split(": ", 1)
-    rival = lead.baseline if within_run else "its baseline"
+    rival = "its baseline" if lead.baseline == lead.candidate else lead.baseline
     if len(comparisons) == 1 or lead.verdict != "inconclusive":
         others = sum(one.verdict == lead.verdict for one in comparisons) - 1
         also = f" So {'is' if others == 1 else 'are'} {count(others, 'other variant')}." if others else ""
         if lead.verdict == "inconclusive":
             return f"{headline}: for {lead.candidate} against {rival}, {evidence}"
         return f"{headline}: {lead.candidate} is {lead.verdict} than {rival}; {evidence}{also}"
+    if len({one.candidate for one in comparisons}) == 1:
+        return f"Inconclusive: {lead.candidate} is not clearly better or worse than any of {len(comparisons)} variants."
     return f"Inconclusive: none of {len(comparisons)} variants is clearly better or worse than {rival}."

@@ -1,6 +1,6 @@
 """How a run stands. Every headline, colour, history row and gate starts from this."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +24,8 @@ class Standing:
     caveats: list[str]
     # The caveats that are results which should be there and are not. No gate holds over one.
     gaps: list[str]
+    # Whether it went through every case that it was given.
+    finished: bool
     # Whether it went through all of the suite's cases, so that its pass rate can be set beside another run's.
     covers_suite: bool
     # Whether a resume would have anything to do.
@@ -38,7 +40,9 @@ def standing_of(run: Run) -> Standing:
     summary = run.summary
     if not run.ended:
         going = f"Still going, with {run.progress.done:,} of {run.progress.total:,} done."
-        return Standing("queued" if run.status == "queued" else "running", "note", [going], [going], False, False)
+        return Standing(
+            "queued" if run.status == "queued" else "running", "note", [going], [going], False, False, False
+        )
     short = list(_stopped_short(run))
     gaps = short + (list(_unsettled(summary)) if summary else [])
     narrowed = list(_narrowed(run))
@@ -52,7 +56,19 @@ def standing_of(run: Run) -> Standing:
     elif not (summary and summary.passed + summary.failed):
         state = "ungraded"
     covers_suite = not short and not run.partial
-    return Standing(state, _tone(state, summary), gaps + narrowed, gaps, covers_suite, _resumable(run))
+    return Standing(state, _tone(state, summary), gaps + narrowed, gaps, not short, covers_suite, _resumable(run))
+
+
+def previous_of(run: Run, earlier: Iterable[Run]) -> Run | None:
+    """What to compare a run with, of its suite's earlier runs, newest first: for a regrade, its source."""
+    if run.regrade_of:
+        return next((other for other in earlier if other.id == run.regrade_of), None)
+    return next((other for other in earlier if standing_of(other).covers_suite), None)
+
+
+def may_be_baseline(run: Run) -> bool:
+    """Whether `--baseline latest` may mean this run."""
+    return standing_of(run).covers_suite and run.held_to_baseline is not False
 
 
 def _stopped_short(run: Run) -> Iterator[str]:
@@ -61,7 +77,8 @@ def _stopped_short(run: Run) -> Iterator[str]:
     if run.status != "completed":
         yield f"{run.status.capitalize()} after {made}."
     elif run.regrade_of and results < run.progress.total:
-        yield f"Only {made} were regraded, because the run that made the outputs had stopped there."
+        short = count(run.progress.total - results, "result")
+        yield f"Regraded {made}: the run that made the outputs had stopped {short} short."
 
 
 def _unsettled(summary: Summary) -> Iterator[str]:

@@ -12,7 +12,7 @@ from promptgauge.analysis.slices import Slices
 from promptgauge.analysis.statistics import wilson
 from promptgauge.model.comparison import Metric
 from promptgauge.model.result import Score
-from promptgauge.model.run import RunView
+from promptgauge.model.run import RunView, Subset
 from promptgauge.model.score import MAX_LABEL_CHARS, PASS_VALUES, by_case
 from promptgauge.model.summary import Average, FlakyCase, Latency, Summary, VariantSummary
 from promptgauge.model.variant import Variant
@@ -23,7 +23,7 @@ MAX_METRICS = 50
 MAX_MOVED = 10
 
 
-def summarise(scores: Iterable[Score], variants: list[Variant]) -> Summary:
+def summarise(scores: Iterable[Score], variants: list[Variant], subset: Subset | None = None) -> Summary:
     """`scores` are in position order. The repeats of a case are averaged before the cases are."""
     slices = Slices()
     tallies = {variant.name: _Tally(variant, slices) for variant in variants}
@@ -35,11 +35,14 @@ def summarise(scores: Iterable[Score], variants: list[Variant]) -> Summary:
         if contests:
             contests["pass"].add(case_id, repeats)
             # The judge decides only in a run that has no checks.
-            if not any(pairs.differences for pairs in contests["pass"].pairs):
+            if not any(contests["pass"].pairs):
                 contests["judge"].add(case_id, repeats)
 
     summaries = [tally.summary(len(variants)) for tally in tallies.values()]
-    comparisons = (conclude(rivals.pairs, metric, within_run=True) for metric, rivals in contests.items())
+    by_outcome = subset is not None and subset.by_outcome
+    comparisons = (
+        conclude(rivals.pairs, metric, within_run=True, by_outcome=by_outcome) for metric, rivals in contests.items()
+    )
     return Summary(
         total=sum(one.total for one in summaries),
         passed=sum(one.passed for one in summaries),
@@ -57,7 +60,7 @@ def summarise(scores: Iterable[Score], variants: list[Variant]) -> Summary:
 
 def summary_of(view: RunView) -> Summary:
     """The run's own summary or, if it has not ended, one of its results so far."""
-    return view.run.summary or summarise(view.scores(), view.spec.variants)
+    return view.run.summary or summarise(view.scores(), view.spec.variants, view.run.partial)
 
 
 @dataclass(slots=True)

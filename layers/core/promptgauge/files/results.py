@@ -49,7 +49,11 @@ class ResultsFile:
     def scores(self) -> Iterator[Score]:
         """The digests are 0 when the file holds no cases."""
         scores = (score_of(result, case) for case, result in self._with_cases(self.results()))
-        return scores if self._has_cases else (score._replace(case_digest=0, checks_digest=0) for score in scores)
+        return (
+            scores
+            if self._has_cases
+            else (score._replace(case_digest=0, checks_digest=0, identity=0) for score in scores)
+        )
 
     def at(self, positions: Iterable[int]) -> Iterator[tuple[Case, Result]]:
         return self._with_cases(self._results_at(set(positions)))

@@ -68,7 +68,7 @@ def evaluate(
     workspace = Workspace(read_env())
     earlier = baseline.view if isinstance(baseline, Outcome) else None
     if isinstance(baseline, str | Path):
-        earlier = workspace.earlier(baseline, evaluation.source)
+        earlier = workspace.baseline(baseline, evaluation.source)
     bar = Bar(min_pass_rate, earlier, max_drop)
     replies = Replies(cache, Path(record) if record else None, Path(replay) if replay else None)
     outcome = bar.measure(Runner(workspace, replies).run(evaluation))
@@ -81,7 +81,9 @@ def compare(baseline: RunReference, candidate: RunReference | None = None, *, me
     """The paired verdict between two runs; or, given one, between its first variant and each of the others."""
     if candidate is None:
         return verdicts.compare_variants(_view(baseline), metric)
-    return verdicts.compare(_view(baseline), _view(candidate), metric)
+    new = _view(candidate)
+    old = baseline.view if isinstance(baseline, Outcome) else Workspace(read_env()).beside(baseline, new)
+    return verdicts.compare(old, new, metric)
 
 
 def _view(reference: RunReference) -> RunView:

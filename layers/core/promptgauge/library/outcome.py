@@ -36,7 +36,7 @@ class Outcome:
 
     @property
     def passed(self) -> bool:
-        """Whether the gate held."""
+        """Whether the gate held. A run in which nothing was graded has not passed."""
         return self.gate.outcome == "held"
 
     def write(self, path: str | Path) -> None:

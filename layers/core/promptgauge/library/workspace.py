@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
+from promptgauge.analysis.standing import may_be_baseline, standing_of
 from promptgauge.hosting.local import open_site
 from promptgauge.hosting.threads import ThreadDriver
 from promptgauge.model.account import LOCAL_ACCOUNT_ID, Account
@@ -14,18 +17,30 @@ from promptgauge.model.run import Evaluation, Run, RunView
 from promptgauge.model.suite import MAX_NAME_CHARS, Suite
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
+from promptgauge.site import Site
 from promptgauge.storage.suites import SuiteStore
 
 RECENT = ("latest", "previous")
 
 
 class Workspace:
+    """The store is opened when it is first used, so that reading results files needs none."""
+
     def __init__(self, env: Mapping[str, str], *, rpm: int | None = None, clock: Clock | None = None) -> None:
-        self.env = env
-        self.site = open_site(env, rpm=rpm, clock=clock)
-        self.account = Account(id=LOCAL_ACCOUNT_ID, email="", plan="owner", created_at=self.site.clock.stamp())
-        self.suites = SuiteStore(self.site.table, LOCAL_ACCOUNT_ID)
-        self.reader = RunReader(self.site, LOCAL_ACCOUNT_ID)
+        self.env, self._rpm, self._clock = env, rpm, clock or Clock()
+        self.account = Account(id=LOCAL_ACCOUNT_ID, email="", plan="owner", created_at=self._clock.stamp())
+
+    @cached_property
+    def site(self) -> Site:
+        return open_site(self.env, rpm=self._rpm, clock=self._clock)
+
+    @cached_property
+    def suites(self) -> SuiteStore:
+        return SuiteStore(self.site.table, LOCAL_ACCOUNT_ID)
+
+    @cached_property
+    def reader(self) -> RunReader:
+        return RunReader(self.site, LOCAL_ACCOUNT_ID)
 
     def holding(self, job: Job) -> AbstractContextManager[None]:
         """While this process drives the job itself."""
@@ -81,11 +96,23 @@ class Workspace:
             return ResultsFile(Path(reference))
         return self.stored(reference)
 
-    def earlier(self, reference: str | Path, source: str, *, than: str = "") -> RunView:
-        """As `find`, for a run to set beside a new one: there `latest` and `previous` both mean the one before it."""
+    def beside(self, reference: str | Path, candidate: RunView) -> RunView:
+        """As `find`, for a run to compare another with: `latest` and `previous` skip those that miss cases."""
+        if reference not in RECENT:
+            return self.find(reference)
+        for run in islice(self.runs(self.folder_suite()), RECENT.index(reference), None):
+            if standing_of(run).covers_suite and run.id != candidate.run.id:
+                return self.reader.view(run.suite_id, run.id)
+        raise NotFound(f"This folder's suite has no {reference} run that is whole. `promptgauge runs` lists them all.")
+
+    def baseline(self, reference: str | Path, source: str, *, but: str = "") -> RunView:
+        """As `find`, for a gate: there `latest` and `previous` both mean the newest run that may be a baseline."""
         if reference not in RECENT:
             return self.find(reference)
         for run in self.runs(self.suites.of_source(source)):
-            if run.status == "completed" and run.id != than:
+            if may_be_baseline(run) and run.id != but:
                 return self.reader.view(run.suite_id, run.id)
-        raise NotFound("This suite has no earlier completed run. Run it once first, or name a results file.")
+        raise NotFound(
+            "This suite has no earlier completed run of all its cases. "
+            "Run it once without --baseline or a filter, or name a results file."
+        )

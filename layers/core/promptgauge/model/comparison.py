@@ -8,12 +8,14 @@ from promptgauge.model.shape import Shape
 
 Metric = Literal["pass", "score", "judge"]
 Verdict = Literal["better", "worse", "inconclusive"]
+# Why a comparison cannot show that a change is safe.
+Gap = Literal["errors", "variants", "unfinished", "new-cases", "ungraded-cases", "chosen-cases"]
 
 
 class VariantComparison(Shape):
     baseline: str
     candidate: str
-    # The cases that both have graded. Every figure below is over these alone.
+    # The cases that both have graded, with identical ones counted once. Every figure below is over these alone.
     cases: int
     delta: float
     interval: tuple[float, float]
@@ -43,7 +45,13 @@ class Comparison(Shape):
     sentence: str
     metric: Metric = "pass"
     notes: list[str] = Field(default_factory=list)
-    # False when errors or an early stop left pairs missing, or a variant has no partner.
+    # False when there are gaps.
     complete: bool = True
+    gaps: list[Gap] = Field(default_factory=list)
     # Candidate variants that have a partner but not one graded case in common with it.
     unmeasured: list[str] = Field(default_factory=list)
+
+    def add_gap(self, gap: Gap) -> None:
+        self.complete = False
+        if gap not in self.gaps:
+            self.gaps.append(gap)

@@ -87,5 +87,10 @@ class Score(NamedTuple):
     # Digests that show whether a case, or how it is checked, differs between two runs.
     case_digest: int
     checks_digest: int
+    # The same for cases that are alike in all but their names, which a verdict counts once.
+    identity: int
     answered: bool
     truncated: bool
+    # The same for errors that begin alike, and 0 for none.
+    error_digest: int
+    judge_error_digest: int

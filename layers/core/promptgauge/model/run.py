@@ -50,6 +50,7 @@ class Evaluation:
     description: str = ""
     output_paths: list[Path] = field(default_factory=list)
     use_cache: bool = True
+    subset: "Subset | None" = None
 
 
 class Progress(Shape):
@@ -86,6 +87,8 @@ class Run(Shape):
     partial: Subset | None = None
     # Its cases that have since been deleted. Their results are gone, and its figures are without them.
     deleted_cases: int = 0
+    # Null for a run with no baseline. False until its gate has held, so that it cannot replace that baseline.
+    held_to_baseline: bool | None = None
     progress: Progress = Field(default_factory=Progress)
     # Paid for in this run, judges included and cached replies left out.
     spent_usd: float = 0.0

@@ -1,6 +1,8 @@
 """Reduces a result to its row of scores, and groups the rows by case."""
 
+import re
 from collections.abc import Iterable, Iterator
+from hashlib import blake2b
 from itertools import groupby
 from operator import attrgetter
 from zlib import crc32
@@ -13,9 +15,16 @@ from promptgauge.model.result import Result, Score
 PASS_VALUES = {"passed": 1.0, "failed": 0.0}
 MAX_LABEL_CHARS = 120
 _CHECKING = {"must_include", "must_not_include", "min_chars", "max_chars", "checks", "threshold", "transform"}
+# It differs from one checkout to the next.
+_SCRIPT_FOLDER = re.compile(rb'(?<="file://)[^"]*[/\\]')
 
 
 def score_of(result: Result, case: Case) -> Score:
+    asked = to_json([sorted(case.variables.items()), case.expected])
+    checking = Case.__pydantic_serializer__.to_json(case, include=_CHECKING, exclude_defaults=True)
+    if b"file://" in checking:
+        checking = _SCRIPT_FOLDER.sub(b"", checking)
+    whole = b"".join((asked, checking, to_json([case.prefix, case.suffix, case.provider_output])))
     return Score(
         result.position,
         result.case_id,
@@ -33,10 +42,13 @@ def score_of(result: Result, case: Case) -> Score:
         result.cached,
         result.metrics,
         {key: _labels(value) for key, value in case.metadata.items() if value not in (None, "")},
-        crc32(to_json([sorted(case.variables.items()), case.expected])),
-        crc32(Case.__pydantic_serializer__.to_json(case, include=_CHECKING, exclude_defaults=True)),
+        crc32(asked),
+        crc32(checking),
+        int.from_bytes(blake2b(whole, digest_size=7).digest()),
         result.output is not None,
         result.truncated,
+        _error_digest(result.error) if result.status == "error" else 0,
+        0 if result.judge_error is None else _error_digest(result.judge_error),
     )
 
 
@@ -47,6 +59,10 @@ def by_case(scores: Iterable[Score]) -> Iterator[tuple[str, dict[str, list[Score
         for row in rows:
             repeats.setdefault(row.variant, []).append(row)
         yield case_id, repeats
+
+
+def _error_digest(error: str | None) -> int:
+    return crc32((error or "")[:400].encode(errors="replace")) or 1
 
 
 def _labels(value: object) -> list[str]:

@@ -58,6 +58,8 @@ class Iteration(EvalScore):
     answered_by: str | None = None
     latency_ms: int | None = None
     total_tokens: int | None = None
+    # At `length` the token limit cut the output short, and it cannot pass.
+    finish_reason: str | None = None
 
     def eval_score(self) -> EvalScore:
         return EvalScore(**{name: getattr(self, name) for name in EvalScore.model_fields})

@@ -8,7 +8,7 @@ from promptgauge.model.result import Result, Score
 from promptgauge.model.run import RunView
 from promptgauge.model.score import by_case
 from promptgauge.model.summary import Summary
-from promptgauge.reports.highlights import reason_of
+from promptgauge.reports.highlights import marked_output, reason_of
 from promptgauge.reports.repeats import SEVERITY, passed_and_graded
 from promptgauge.reports.screen import BAD, DOUBTFUL, GOOD, QUIET, Screen, text
 
@@ -81,7 +81,7 @@ def _cell(result: Result, repeats: list[Score]) -> Text:
     passed, graded = passed_and_graded(repeats)
     if len(repeats) > 1 and graded:
         mark = f"{passed}/{graded}"
-    content = reason_of(result) if result.status == "error" else result.output or ""
+    content = reason_of(result) if result.status == "error" else marked_output(result)
     return Text(" ").join(part for part in (text(mark, style), text(content)) if part)
 
 

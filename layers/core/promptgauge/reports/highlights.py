@@ -3,17 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from promptgauge.analysis.figures import cost, count, duration, percent
+from promptgauge.analysis.gate import comparison_tone
+from promptgauge.analysis.standing import standing_of
 from promptgauge.model.comparison import Comparison, VariantComparison
 from promptgauge.model.result import CheckResult, Result
 from promptgauge.model.run import Run, RunView
 from promptgauge.model.summary import Average, Slice, Summary, VariantSummary
 
 METRIC_NAMES = {"pass": "pass rate", "score": "mean score", "judge": "mean judge score"}
-_MAX_ERRORS_READ = 5000
 # Control characters, and those that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -23,6 +23,8 @@ class ErrorGroups(NamedTuple):
     messages: list[tuple[str, int]]
     # Errors that the list leaves out.
     others: int
+    # The messages that are a model's own. A judge's or a check's begins by saying so.
+    of_models: list[str]
 
 
 def one_line(text: str, limit: int = 200) -> str:
@@ -32,8 +34,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit and len(head) < limit * 4 else line[: limit - 1] + "…"
 
 
-def headline(summary: Summary, comparison: Comparison | None = None) -> str:
-    """The verdict against the baseline, or else between the variants, or else how many passed."""
+def headline(run: Run, summary: Summary, comparison: Comparison | None = None) -> str:
+    """Why the run is unfinished; or else the verdict, against the baseline or between variants; or how many passed."""
+    standing = standing_of(run)
+    if not standing.finished:
+        return standing.gaps[0]
     if verdict := comparison or summary.comparison:
         return verdict.sentence
     if graded := summary.passed + summary.failed:
@@ -44,18 +49,30 @@ def headline(summary: Summary, comparison: Comparison | None = None) -> str:
     return "Nothing was graded."
 
 
+def headline_tone(run: Run, summary: Summary, comparison: Comparison | None = None) -> str:
+    standing, verdict = standing_of(run), comparison or summary.comparison
+    if verdict is None or not standing.finished:
+        return standing.tone
+    tone = comparison_tone(verdict)
+    return "incomplete" if standing.gaps and tone != "worse" else tone
+
+
 def tally(summary: Summary) -> str:
-    parts = [f"{summary.passed:,} passed", f"{summary.failed:,} failed", count(summary.errors, "error")]
+    parts = [f"{summary.passed:,} passed", f"{summary.failed:,} failed"]
+    parts += [count(summary.errors, "error")] if summary.errors or not summary.judge_errors else []
     parts += [f"{number:,} {name}" for name in ("ungraded", "pending") if (number := getattr(summary, name))]
-    return f"{count(summary.total, 'result')}: {', '.join(parts)}"
+    besides = [count(summary.judge_errors, "judge error")] if summary.judge_errors else []
+    besides += [f"{summary.truncated:,} cut off at the token limit"] if summary.truncated else []
+    return "; ".join([f"{count(summary.total, 'result')}: {', '.join(parts)}", *besides])
 
 
-def run_notes(run: Run) -> list[str]:
-    notes = list(run.notes)
-    if run.status != "completed":
-        notes.insert(0, f"This run's status is {run.status}{f': {run.error}' if run.error else ''}.")
-    if run.judge_model:
-        notes.append(f"Judged by {run.judge_model}.")
+def run_notes(run: Run, summary: Summary) -> list[str]:
+    standing = standing_of(run)
+    notes = [*filter(None, [run.error]), *standing.caveats[len(standing.gaps) :], *run.notes]
+    if run.judge_model and (summary.passed + summary.failed or any(one.judge_score for one in summary.variants)):
+        # Beside a rubric, passes and failures may be the work of checks that need no judge.
+        failed_throughout = summary.judge_errors and not any(one.judge_score for one in summary.variants)
+        notes += [] if failed_throughout else [f"Judged by {run.judge_model}."]
     return notes
 
 
@@ -80,6 +97,8 @@ def variant_figures(variant: VariantSummary) -> Iterator[tuple[str, str]]:
     yield from ((label, _average(average, variant)) for label, average in averages if average)
     if variant.judge_errors:
         yield "Judge errors", f"{variant.judge_errors:,} of {variant.total:,}"
+    if variant.truncated:
+        yield "Cut off", f"{variant.truncated:,} of {variant.total:,} reached the token limit"
     if latency := variant.latency_ms:
         yield "Latency", ", ".join(f"{rank} {duration(getattr(latency, rank))}" for rank in ("p50", "p95", "p99"))
     if usage := ", ".join(_usage(variant)):
@@ -135,6 +154,11 @@ def leading_score(result: Result) -> float | None:
     return None if result.status in ("error", "pending") else next((one for one in scores if one is not None), None)
 
 
+def marked_output(result: Result) -> str:
+    """For a view that shows only how an output begins."""
+    return f"[cut off] {result.output}" if result.truncated else result.output or ""
+
+
 def reason_of(result: Result) -> str:
     """Why a result is less than perfect, as far as it says."""
     if result.status == "error":
@@ -145,19 +169,25 @@ def reason_of(result: Result) -> str:
     return reasons or result.judge_reason or ""
 
 
-def error_groups(view: RunView, summary: Summary, limit: int = 5, *, most_read: int = _MAX_ERRORS_READ) -> ErrorGroups:
-    total = summary.errors + sum(variant.judge_errors for variant in summary.variants)
-    if not total:
-        return ErrorGroups([], 0)
-    positions = (row.position for row in view.scores() if row.status == "error" or row.judge_failed)
-    messages: Counter[str] = Counter()
-    for _, result in view.at(list(islice(positions, min(total, most_read)))):
-        if result.status == "error":
-            messages[one_line(reason_of(result), 400)] += 1
-        if result.judge_error is not None:
-            messages[one_line(f"Judge: {result.judge_error}", 400)] += 1
-    common = messages.most_common(limit)
-    return ErrorGroups(common, total - sum(number for _, number in common))
+def error_groups(view: RunView, summary: Summary, limit: int = 5) -> ErrorGroups:
+    """Only one result of each group is read."""
+    total = summary.errors + summary.judge_errors
+    counts: Counter[tuple[bool, int]] = Counter()
+    positions: dict[tuple[bool, int], int] = {}
+    for row in view.scores() if total else ():
+        for group in ((False, row.error_digest), (True, row.judge_error_digest)):
+            if group[1]:
+                counts[group] += 1
+                positions.setdefault(group, row.position)
+    common = counts.most_common(limit)
+    results = fetch(view, (positions[group] for group, _ in common))
+    messages, of_models = [], []
+    for (of_judge, digest), number in common:
+        if result := results.get(positions[of_judge, digest]):
+            message = one_line(f"Judge: {result.judge_error}" if of_judge else reason_of(result), 400)
+            messages.append((message, number))
+            of_models += [message] if result.output is None else []
+    return ErrorGroups(messages, total - sum(number for _, number in messages), of_models)
 
 
 def _check_errors(checks: list[CheckResult]) -> Iterator[str]:

@@ -33,7 +33,7 @@ def markdown_comment(report: Report) -> Iterator[bytes]:
 
 def _lines(report: Report) -> Iterator[str]:
     view, summary = report.view, report.summary
-    yield f"### {_prose(highlights.headline(summary, report.comparison))}"
+    yield f"### {_prose(highlights.headline(view.run, summary, report.comparison))}"
     if gate := report.gate:
         yield from _list(f"**{gate.headline}**", map(_prose, gate.reasons))
     yield from ("", f"{_code(view.run.suite_name or view.run.id)} · {highlights.tally(summary)}")
@@ -47,7 +47,9 @@ def _lines(report: Report) -> Iterator[str]:
             for one in summary.variants
         ),
     )
-    yield from _list("**Notes**", map(_prose, highlights.run_notes(view.run)))
+    yield from _list("**Notes**", map(_prose, highlights.run_notes(view.run, summary)))
+    if view.spec.rubric:
+        yield from ("", f"**Rubric**: {_code(view.spec.rubric, 400)}")
     if report.comparison:
         yield from _comparison(report, report.comparison, "Against the baseline")
     if summary.comparison:
@@ -103,7 +105,7 @@ def _results(results: list[Result]) -> Iterator[str]:
         (
             [
                 *(_code(result.case_name, 60), percent(highlights.leading_score(result))),
-                *(_code(result.output or "", 160), _code(highlights.reason_of(result), 160)),
+                *(_code(highlights.marked_output(result), 160), _code(highlights.reason_of(result), 160)),
             ]
             for result in results
         ),

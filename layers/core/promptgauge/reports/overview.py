@@ -11,8 +11,6 @@ from promptgauge.model.summary import Summary, VariantSummary
 from promptgauge.reports import highlights
 from promptgauge.reports.report import Report
 
-# Each is a query of its own. The rest are counted, and the Errors filter shows them.
-_ERRORS_READ = 300
 _BETWEEN_PHRASES = re.compile(r"(?<=,) | (?=\()")
 
 
@@ -32,6 +30,7 @@ class Overview:
     tone: str
     tally: str
     notes: list[str]
+    rubric: str | None
     gate: Gate | None
     variants: list[VariantOverview]
     # Each label, and each variant's text in phrases that a line should not break.
@@ -46,29 +45,22 @@ def overview_of(report: Report) -> Overview:
     view, summary = report.view, report.summary
     verdict = report.comparison or summary.comparison
     notable = highlights.notable_results(view, summary)
-    errors = highlights.error_groups(view, summary, most_read=_ERRORS_READ)
+    errors = highlights.error_groups(view, summary)
     compared = (("Against the baseline", report.comparison), ("Against the first variant", summary.comparison))
     return Overview(
         summary=summary,
-        sentence=highlights.headline(summary, report.comparison),
-        tone=verdict.verdict if verdict else tone_of(summary),
+        sentence=highlights.headline(view.run, summary, report.comparison),
+        tone=highlights.headline_tone(view.run, summary, report.comparison),
         tally=highlights.tally(summary),
-        notes=highlights.run_notes(view.run) + (highlights.comparison_notes(verdict) if verdict else []),
+        notes=highlights.run_notes(view.run, summary) + (highlights.comparison_notes(verdict) if verdict else []),
+        rubric=view.spec.rubric,
         gate=report.gate,
         variants=[_variant(variant, notable) for variant in summary.variants],
         figures=_figures(summary.variants),
-        errors=errors.messages,
+        errors=[(f"Model: {text}" if text in errors.of_models else text, number) for text, number in errors.messages],
         other_errors=errors.others,
         comparisons=[(f"{title}, by {highlights.METRIC_NAMES[one.metric]}", one) for title, one in compared if one],
     )
-
-
-def tone_of(summary: Summary) -> str:
-    if summary.failed:
-        return "failed"
-    if summary.errors or summary.pending:
-        return "incomplete"
-    return "passed" if summary.passed else "note"
 
 
 def _figures(variants: list[VariantSummary]) -> list[tuple[str, list[list[str]]]]:

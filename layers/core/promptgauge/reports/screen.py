@@ -12,9 +12,10 @@ from promptgauge.reports.highlights import one_line
 
 GOOD, BAD, DOUBTFUL, QUIET = "green", "red", "yellow", "dim"
 COLOURS = {
-    **dict.fromkeys(("passed", "better", "held", "completed"), GOOD),
+    **dict.fromkeys(("passed", "better", "held"), GOOD),
     **dict.fromkeys(("failed", "worse"), BAD),
-    **dict.fromkeys(("error", "pending", "inconclusive", "incomplete", "cancelled"), DOUBTFUL),
+    **dict.fromkeys(("error", "pending", "inconclusive", "incomplete"), DOUBTFUL),
+    **dict.fromkeys(("note", "ungraded"), ""),
 }
 
 Cell = Text | str

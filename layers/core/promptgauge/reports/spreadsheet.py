@@ -20,7 +20,7 @@ MAX_NAMED_COLUMNS = 100
 _LEADING = ("position", "case_id", "case_name", "variant", "model", "answered_by", "repeat", "status", "score")
 _TRAILING = (
     *("error", "assertion_score", "term_coverage", "judge_score", "judge_reason", "judge_error"),
-    *("latency_ms", "total_tokens", "cost_usd", "cached", "metrics"),
+    *("latency_ms", "total_tokens", "cost_usd", "cached", "metrics", "finish_reason"),
 )
 _FORMULA = re.compile(r"[\s\x00-\x1f\ufeff]*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")

@@ -7,7 +7,8 @@ from typing import TextIO
 from rich.text import Text
 
 from promptgauge.analysis.figures import ABSENT, cost, count, interval, percent, points, points_interval
-from promptgauge.analysis.gate import Gate
+from promptgauge.analysis.gate import Gate, comparison_gate, comparison_tone
+from promptgauge.analysis.standing import standing_of
 from promptgauge.analysis.summary import summary_of
 from promptgauge.model.calibration import Calibration
 from promptgauge.model.comparison import Comparison
@@ -33,11 +34,13 @@ def print_run(
 ) -> None:
     """`comparison` is against a baseline. `table` adds the cases by variants."""
     screen, run, summary = Screen(file), view.run, summary_of(view)
-    verdict = comparison or summary.comparison
-    screen.say(highlights.headline(summary, comparison), f"bold {COLOURS[verdict.verdict] if verdict else ''}")
+    tone = highlights.headline_tone(run, summary, comparison)
+    screen.say(highlights.headline(run, summary, comparison), f"bold {COLOURS[tone]}")
     screen.say(" · ".join(filter(None, [run.suite_name, f"run {run.id}"])), QUIET)
     screen.say(highlights.tally(summary))
-    screen.notes(highlights.run_notes(run))
+    screen.notes(highlights.run_notes(run, summary))
+    if view.spec.rubric:
+        screen.details([("Rubric", view.spec.rubric)], 6)
     _pass_rates(screen, summary)
     if comparison:
         _changes(screen, comparison, "Against the baseline")
@@ -56,7 +59,7 @@ def print_run(
         print_grid(screen, view, summary)
     _errors(screen, highlights.error_groups(view, summary))
     if gate:
-        screen.heading(gate.headline, COLOURS[gate.outcome])
+        screen.heading(gate.headline, COLOURS[gate.tone])
         for reason in gate.reasons:
             screen.say(reason)
 
@@ -66,8 +69,9 @@ def print_comparison(
 ) -> None:
     """For the variants of one run, give that run twice."""
     screen = Screen(file)
-    screen.say(comparison.sentence, f"bold {COLOURS[comparison.verdict]}")
+    screen.say(comparison.sentence, f"bold {COLOURS[comparison_tone(comparison)]}")
     screen.say(f"Baseline {baseline.run.id} · candidate {candidate.run.id}", QUIET)
+    screen.notes(reason for reason in comparison_gate(comparison).reasons if reason != comparison.sentence)
     _changes(screen, comparison, "Against the baseline")
     _regressions(screen, comparison, baseline, candidate)
 
@@ -77,7 +81,7 @@ def print_runs(runs: Iterable[Run], *, file: TextIO | None = None) -> None:
     rows: list[list[Cell]] = [
         [
             *(run.id, f"{run.created_at.astimezone():%b %d %H:%M}", text(run.suite_name, limit=40)),
-            *(text(run.status, COLOURS.get(run.status, "")), _pass_range(run), cost(run.spent_usd or None)),
+            *(_status(run), _pass_range(run), cost(run.spent_usd or None)),
         ]
         for run in runs
     ]
@@ -110,6 +114,11 @@ def print_calibration(calibration: Calibration, *, file: TextIO | None = None) -
         )
         lines: list[tuple[Cell, Cell]] = [("case", joined(text(row.id, "bold", 40), text(verdicts, BAD)))]
         screen.details(lines + [line for line in (("output", row.output), ("judge", row.reason)) if line[1]], 6)
+
+
+def _status(run: Run) -> Text:
+    standing = standing_of(run)
+    return text(standing.label.lower(), COLOURS[standing.tone])
 
 
 def _agreement(calibration: Calibration) -> Iterator[tuple[Cell, Cell]]:
@@ -213,7 +222,7 @@ def _under(label: str, lines: list[Text]) -> Iterator[tuple[Cell, Cell]]:
 
 
 def _output(result: Result, style: str = "") -> Text:
-    return text(result.output or "", style) or text("(empty)", QUIET)
+    return text(highlights.marked_output(result), style) or text("(empty)", QUIET)
 
 
 def _errors(screen: Screen, errors: highlights.ErrorGroups) -> None:

@@ -11,7 +11,7 @@ from promptgauge.storage.runs import RunRecord
 
 def summarised(view: StoredRun) -> Callable[[RunRecord], None]:
     """Reads the scores now, and returns the change that stores what they say."""
-    summary = summarise(view.scores(), view.spec.variants)
+    summary = summarise(view.scores(), view.spec.variants, view.run.partial)
 
     def change(record: RunRecord) -> None:
         run = record.run

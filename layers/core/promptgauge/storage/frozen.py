@@ -1,8 +1,9 @@
 """A run's own copy of its spec and cases, which later edits to the suite don't reach."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import groupby
 
 from pydantic import Field, ValidationError
 from pydantic_core import to_json
@@ -83,6 +84,23 @@ class Frozen:
     def lines(self) -> Iterator[bytes]:
         for number in range(len(self.manifest.bounds) - 1):
             yield from filter(None, self._chunk(number))
+
+    def indexes_of(self, case_ids: Collection[str]) -> list[int]:
+        openings = {to_json({"id": id_})[:-2] for id_ in case_ids}  # the id comes first, so no line need be parsed
+        return [
+            index
+            for number, first in enumerate(self.manifest.bounds[:-1])
+            for index, line in enumerate(self._chunk(number), first)
+            if line[: line.find(b'",')] in openings
+        ]
+
+    def erase_all(self, indexes: Iterable[int]) -> None:
+        for number, within in groupby(indexes, lambda index: bisect_right(self.manifest.bounds, index) - 1):
+            lines = self._chunk(number)
+            for index in within:
+                lines[index - self.manifest.bounds[number]] = b""
+            self._put_chunk(number, lines)
+        self._latest = (-1, None)
 
     def index_of(self, case_id: str) -> int | None:
         opening = to_json({"id": case_id})[:-1]  # the id is a case's first field, so no line need be parsed
