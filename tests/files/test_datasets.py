@@ -3,6 +3,7 @@ import datetime
 import gzip
 import io
 import json
+import tracemalloc
 import zipfile
 from itertools import count
 
@@ -12,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.files.request import Columns
-from promptgauge.files.upload import read_upload
+from promptgauge.files.upload import UploadFindings, read_upload
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import InvalidInput
+from tests.clocks import StoppedClock
 
 ROWS = [{"input": "Zürich, or Bern?", "expected": "00420"}, {"input": 'two\n"lines"', "expected": "NA"}]
 CSV = 'input,expected\n"Zürich, or Bern?",00420\n"two\n""lines""",NA\n'
@@ -260,3 +262,90 @@ def test_a_cases_name_leaves_out_the_answer_whatever_its_column_is_called(projec
     (case,) = project.dataset("cases.csv", f"country,{column}\nNorway,Oslo\n", prompts=["{{country}}"])
 
     assert (case.name, case.expected) == ("Norway", "Oslo")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+@pytest.mark.parametrize("place", range(4))
+def test_a_cell_that_reads_like_a_column_does_not_become_the_header(name, place):
+    rows = [[f"q{n}", f"a{n}", "Input" if n == place else "Other"] for n in range(4)]
+    table, found = [["question", "answer", "topic"], *rows], UploadFindings()
+    content = workbook(table) if name == "a.xlsx" else "\n".join(map(",".join, table)).encode()
+
+    cases = read_upload(name, content, findings=found)
+
+    assert ([list(case.variables.values()) for case in cases], found.notes) == (rows, [])
+
+
+@pytest.mark.parametrize(
+    "table", [[["word"], ["Up"], ["Input"], ["Down"]], [["word", ""], ["Up"], ["Left", " "], ["Down"]]]
+)
+def test_the_rows_of_a_single_column_are_not_a_title(table):
+    cases = read_upload("a.xlsx", workbook(table))
+
+    assert [case.variables["word"] for case in cases] == [row[0] for row in table[1:]]
+
+
+def test_a_skipped_title_is_said():
+    found = UploadFindings()
+
+    read_upload("a.csv", SAVED["title.csv"].encode(), findings=found)
+
+    assert found.notes == ["a.csv: the header is on line 4. Skipped as a title: 'Cases March / Exported by Ann'."]
+
+
+def test_a_spreadsheets_spelling_of_a_column_means_the_same(project):
+    content = 'Input,Must include,must_not_include,Maximum characters,Expected output\na,"x, y",z,20,b\n'
+
+    for (case,) in (project.dataset("a.csv", content), read_upload("a.csv", content.encode())):
+        assert (case.must_include, case.must_not_include, case.max_chars, case.expected) == (["x", "y"], ["z"], 20, "b")
+
+
+def test_formatted_numbers_are_said_for_the_sheet_that_is_read():
+    book, saved, found = openpyxl.Workbook(), io.BytesIO(), UploadFindings()
+    book.active["A1"], book.active["A1"].number_format = 3, "0.00"
+    sheet = book.create_sheet("Cases")
+    sheet.append(["input", "rate", "day", "whole", "text"])
+    sheet.append([420, 0.15, datetime.date(2024, 3, 1), 7, "5"])
+    for column, code in zip("ABDE", ("00000", "0%", "0", "0.00"), strict=True):
+        sheet[f"{column}2"].number_format = code
+    book.save(saved)
+
+    read_upload("a.xlsx", saved.getvalue(), findings=found)
+
+    assert (found.sheets, found.sheet) == (["Sheet", "Cases"], "Cases")
+    assert [note.partition(". To keep")[0] for note in found.notes] == [
+        "a.xlsx: 1 cell is formatted as 00000, and formats are not kept: A2 is read as 420",
+        "a.xlsx: 1 cell is formatted as 0%, and formats are not kept: B2 is read as 0.15",
+    ]
+
+
+@pytest.mark.parametrize(("rows_before", "quote"), [(0, b""), (0, b'"'), (70_000, b"")])
+def test_a_cell_over_the_limit_is_refused_with_its_line(project, rows_before, quote):
+    project.write("a.csv", b"input\n" + b"        \n" * rows_before + quote + b"x" * 80_000_000 + quote)
+
+    (problem,) = project.problems(datasets=["a.csv"])
+
+    assert problem.startswith(f"a.csv:{rows_before + 2}: this row has more than 64 MB")
+
+
+WIDE = ",".join(["input", *(f"c{n}" for n in range(999))]).encode()
+SWOLLEN = {
+    "wrapped.json": (lambda: b'{"tests":[' + b"{}," * 9_000_000 + b"{}]}", "more than 3,000,000 values"),
+    "line.jsonl": (lambda: b'{"input":[' + b"[]," * 9_000_000 + b"1]}", "more than 3,000,000 values"),
+    "flow.yaml": (lambda: b"[" + b"{}," * 1_300_000 + b"{}]", "more than 500,000 values"),
+    "commas.csv": (lambda: b"input,n\n" + b"ab," * 9_000_000, "more than 2,000,000 separators"),
+    "short.csv": (lambda: WIDE + b"\na" * 99_000, "more than 3,000,000 cells"),
+    "short.tsv": (lambda: WIDE.replace(b",", b"\t") + b"\na" * 99_000, "more than 3,000,000 cells"),
+}
+
+
+@pytest.mark.parametrize("name", SWOLLEN)
+def test_an_upload_that_would_swell_in_memory_is_refused_first(name):
+    content, message = SWOLLEN[name][0](), SWOLLEN[name][1]
+    tracemalloc.start()
+    try:
+        with pytest.raises(InvalidInput, match=message):
+            read_upload(name, content, clock=StoppedClock())
+        assert tracemalloc.get_traced_memory()[1] < 150_000_000
+    finally:
+        tracemalloc.stop()

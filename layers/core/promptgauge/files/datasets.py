@@ -15,6 +15,7 @@ from promptgauge.files.reading import Reading
 from promptgauge.files.references import Folder
 from promptgauge.files.request import Columns
 from promptgauge.files.rows import Row
+from promptgauge.files.tables import MAX_COLUMNS, variable_name
 from promptgauge.files.variables import Variable, file_value
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.scripting.references import FILE
@@ -23,6 +24,11 @@ from promptgauge.scripting.templates import as_json, as_text
 _USUAL_NAMES = {"input": ("input",), "expected": ("expected", "ideal", "expected_output")}
 _TEST_KEYS = {"vars", "assert", "asserts", "assertions", "providerOutput"}
 _NATIVE_KEYS = {"mustInclude", "mustNotInclude", "minChars", "maxChars"}
+# As a spreadsheet or the web app's form may spell them, without case and spaces.
+_NATIVE_SPELLINGS = {key.lower(): key for key in _NATIVE_KEYS} | {
+    "minimumcharacters": "minChars",
+    "maximumcharacters": "maxChars",
+}
 _SPECIAL = ("__expected", "__description", "__prefix", "__suffix", "__metric", "__threshold", "__metadata:KEY")
 _IS_SPECIAL = re.compile(r"__(expected\d*|description|prefix|suffix|metric|threshold|metadata:.+)")
 
@@ -40,7 +46,12 @@ class _Header:
     def __init__(self, keys: tuple[str, ...], columns: Columns) -> None:
         if not all(isinstance(key, str) for key in keys):
             raise Fault("a row's keys must be text")
-        by_folded = {key.casefold(): key for key in keys} | {key: key for key in keys}
+        spelled = {key: variable_name(key) for key in keys[:MAX_COLUMNS] if not key.startswith("__")}
+        # The names by which a template can reach the columns that it cannot spell.
+        self.renamed = {
+            name: key for key, name in spelled.items() if name and not key.isidentifier() and name not in spelled
+        }
+        by_folded = self.renamed | {key.casefold(): key for key in keys} | {key: key for key in keys}
 
         def find(*names: str) -> str | None:
             return next(filter(None, (by_folded.get(name) or by_folded.get(name.casefold()) for name in names)), None)
@@ -52,7 +63,9 @@ class _Header:
         self.id = find("id")
         self.name = find("name") if self.input else None
         self.special = [key for key in keys if key.startswith("__")]
-        self.native = [key for key in keys if key in _NATIVE_KEYS]
+        self.native = {
+            key: native for key, name in spelled.items() if (native := _NATIVE_SPELLINGS.get(name.replace("_", "")))
+        }
         self.checks = [key for key in keys if key in _TEST_KEYS]
         sets_options = "options" in keys and TEST.keys.keys() >= set(keys)
         self.is_test = "vars" in keys or sets_options or bool(self.checks and not self.input)
@@ -74,33 +87,33 @@ class Dataset:
         self._reads_files = is_tests and self._is_table
         self._header = lru_cache(maxsize=256)(self._new_header)
         self._cell_checks = lru_cache(maxsize=1024)(self._new_cell_checks)
-        self._place = name
+        self.place = name
         self._found: set[str] = set()
-        self._keys: dict[str, None] = {}
+        self.keys: dict[str, None] = {}
 
     def drafts(self, rows: Iterable[Row]) -> Iterator[Draft]:
         for line, row in rows:
-            self._place = f"{self._name}:{line}"
+            self.place = f"{self._name}:{line}"
             try:
                 yield self._draft(row)
             except PromptgaugeError as error:
-                self._reading.problems.note(self._place, error)
+                self._reading.problems.note(self.place, error)
         for name in (self._columns.input, self._columns.expected, *self._columns.metadata):
-            if name and self._keys and name not in self._found:
-                self._reading.problems.add(self._name, f"has no column {name!r}{choices(name, self._keys)}")
+            if name and self.keys and name not in self._found:
+                self._reading.problems.add(self._name, f"has no column {name!r}{choices(name, self.keys)}")
 
     def _new_header(self, keys: tuple[str, ...]) -> _Header:
         header = _Header(keys, self._columns)
         self._found |= header.found
-        if len(self._keys) < 1000 and not header.is_test:
-            self._keys |= dict.fromkeys(keys)
+        if len(self.keys) < 1000 and not header.is_test:
+            self.keys |= dict.fromkeys(keys)
         for key in [key for key in header.special if not _IS_SPECIAL.fullmatch(key)]:
             header.special.remove(key)
             if self._is_table and not key.startswith("__index_level"):
-                self._reading.problems.add(self._place, f"unknown column {key!r}{choices(key, _SPECIAL)}")
+                self._reading.problems.add(self.place, f"unknown column {key!r}{choices(key, _SPECIAL)}")
         for key in keys:
             if self._is_table and re.fullmatch(r"_expected\d*", key):
-                self._reading.problems.add(self._place, f"unknown column {key!r}{nearest(key, _SPECIAL)}")
+                self._reading.problems.add(self.place, f"unknown column {key!r}{nearest(key, _SPECIAL)}")
         return header
 
     def _draft(self, row: Any) -> Draft:
@@ -118,19 +131,25 @@ class Dataset:
         if header.is_test and not self._is_table:
             return self._test(row)
         draft = self._flat(row, header)
-        if self._is_table and header.native:
-            cells = {key: draft.variables.pop(key).strip() for key in header.native}
-            return draft.over(self._test({key: _native(key, cell) for key, cell in cells.items() if cell}))
-        if not self._is_table and (keys := header.native + header.checks):
-            return draft.over(self._test({key: draft.variables.pop(key) for key in keys}))
-        return draft
+        test = {} if self._is_table else {key: draft.variables.pop(key) for key in header.checks}
+        for key, native in header.native.items():
+            # Another spelling stays a variable, since a template may name it and the case's id comes from it.
+            stays = key != native and (key.isidentifier() or self._reading.local is not None)
+            cell = draft.variables[key] if stays else draft.variables.pop(key)
+            if key == native and not self._is_table:
+                test[native] = cell
+            elif text := as_text(cell).strip():
+                test[native] = cell if isinstance(cell, list) else _native(native, text)
+        if header.renamed and self._reading.local is None:
+            _rename(draft, header.renamed)
+        return draft.over(self._test(test)) if test else draft
 
     def _test(self, test: dict[str, Any]) -> Draft:
-        return read_test(test, self._place, self._folder, self._reading, in_suite=False, sees_env=self._sees_env)
+        return read_test(test, self.place, self._folder, self._reading, in_suite=False, sees_env=self._sees_env)
 
     def _flat(self, row: dict[str, Any], header: _Header) -> Draft:
         variables = row.copy()
-        draft = Draft(self._place, variables, id_is_unique=False)
+        draft = Draft(self.place, variables, id_is_unique=False)
         if isinstance(row.get("metadata"), dict):
             draft.metadata.update(variables.pop("metadata"))
         if header.special:
@@ -147,6 +166,8 @@ class Dataset:
             draft.options["input"] = header.input
         if header.expected:
             draft.options["expected"] = header.expected
+        if header.renamed and self._reading.local is not None:
+            draft.options["aliases"] = [pair for pair in header.renamed.items() if pair[1] in variables]
         return draft
 
     def _read_files(self, draft: Draft) -> None:
@@ -177,14 +198,21 @@ class Dataset:
             elif key == "__threshold":
                 draft.fields["threshold"] = threshold(_number(cell))
             elif key != "__metric":
-                self._reading.is_template(cell, self._place, sees_env=False)
+                self._reading.is_template(cell, self.place, sees_env=False)
                 draft.options[key.removeprefix("__")] = (cell, False)
 
     def _new_cell_checks(self, cell: str, metric: str) -> list[DraftCheck]:
         check = from_cell(cell)
         if metric:
             check["metric"] = metric
-        return read_checks([check], self._place, self._folder, self._reading, sees_env=False)
+        return read_checks([check], self.place, self._folder, self._reading, sees_env=False)
+
+
+def _rename(draft: Draft, renamed: dict[str, str]) -> None:
+    """An uploaded case gets a new id and can be edited, so it holds each column once, under the usable name."""
+    names = {key: name for name, key in renamed.items()}
+    draft.variables = {names.get(key, key): value for key, value in draft.variables.items()}
+    draft.options |= {role: names[key] for role in _USUAL_NAMES if (key := draft.options.get(role)) in names}
 
 
 def _native(key: str, cell: str) -> Any:

@@ -9,7 +9,7 @@ from typing import IO, Any
 from pydantic_core import from_json
 
 from promptgauge.files.problems import Fault, Problems
-from promptgauge.files.tables import delimited_rows, records
+from promptgauge.files.tables import Findings, delimited_rows, records
 from promptgauge.files.text import MAX_CHARS, decoded, open_bytes, shown
 from promptgauge.files.yaml import parse_yaml, within_depth
 from promptgauge.scripting.yaml import MAX_DEPTH, TOO_DEEP
@@ -31,17 +31,22 @@ def format_of(name: str) -> str:
     return suffix
 
 
-def file_rows(path: Path, known: Collection[str], problems: Problems, sheet: str | None = None) -> Iterator[Row]:
-    name = shown(path)
+def file_rows(
+    path: Path, known: Collection[str], problems: Problems, sheet: str | None = None, notes: list[str] | None = None
+) -> Iterator[Row]:
+    name, findings = shown(path), Findings([] if notes is None else notes)
     with open_bytes(path) as stream:
         if path.suffix.lower() != ".gz":
-            yield from stream_rows(stream, name, known, problems, sheet)
+            yield from stream_rows(stream, name, known, problems, findings, sheet)
+            if len(findings.sheets) > 1 and not sheet:
+                cause = f"read the sheet {findings.sheet!r}, one of {len(findings.sheets)}"
+                findings.notes.append(f"{name}: {cause}. Write {name}#SHEET to choose.")
             return
         import gzip
         import zlib
 
         try:
-            yield from stream_rows(gzip.open(stream), name, known, problems, sheet)  # type: ignore[arg-type]  # noqa: SIM115
+            yield from stream_rows(gzip.open(stream), name, known, problems, findings, sheet)  # type: ignore[arg-type]  # noqa: SIM115
         except (EOFError, zlib.error) as error:
             raise Fault(f"is cut off or damaged: {error}", name) from None
 
@@ -51,6 +56,7 @@ def stream_rows(
     name: str,
     known: Collection[str],
     problems: Problems,
+    findings: Findings,
     sheet: str | None = None,
     max_workbook_bytes: int = MAX_WORKBOOK_BYTES,
 ) -> Iterator[Row]:
@@ -59,11 +65,12 @@ def stream_rows(
     if suffix == ".xlsx":
         from promptgauge.files.workbooks import sheet_rows
 
-        yield from records(sheet_rows(stream, name, sheet, known, max_workbook_bytes), name, known, problems)
+        cells = sheet_rows(stream, name, sheet, known, max_workbook_bytes, findings)
+        yield from records(cells, name, known, problems, findings.notes)
         return
     with decoded(stream, name) as text:
         if suffix in TABLES:
-            yield from records(delimited_rows(text, name, known, problems), name, known, problems)
+            yield from records(delimited_rows(text, name, known, problems), name, known, problems, findings.notes)
         elif suffix in (".yaml", ".yml"):
             yield from document_rows(parse_yaml(text.read(), name))
         else:

@@ -7,8 +7,9 @@ import zlib
 from collections.abc import Collection
 from typing import IO, Any
 
+from promptgauge.files.number_formats import formatted_cells
 from promptgauge.files.problems import Fault, choices
-from promptgauge.files.tables import Cells, has_known_header
+from promptgauge.files.tables import Cells, Findings, has_known_header
 
 # What a cell costs the library, which holds a sheet as a full rectangle with a copy of each text.
 _CELL_BYTES = 32
@@ -20,7 +21,9 @@ _CELL = re.compile(rb"<(?:\w+:)?c\b")
 _SHARED = re.compile(rb"""\bt\s*=\s*["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v\b[^<>]{0,200}>0*(\d{1,9})""")
 
 
-def sheet_rows(stream: IO[bytes], name: str, sheet: str | None, known: Collection[str], max_bytes: int) -> list[Cells]:
+def sheet_rows(
+    stream: IO[bytes], name: str, sheet: str | None, known: Collection[str], max_bytes: int, findings: Findings
+) -> list[Cells]:
     """Of the sheet with this name or number, else of the first visible one with a `known` column, or with anything."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -30,22 +33,29 @@ def sheet_rows(stream: IO[bytes], name: str, sheet: str | None, known: Collectio
         stream.seek(0)
         workbook = CalamineWorkbook.from_filelike(stream)
         names = [each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+        findings.sheets = names
         if sheet:
             by_name = {str(n): each for n, each in enumerate(names, 1)} | {each: each for each in workbook.sheet_names}
             if sheet not in by_name:
                 raise Fault(f"has no sheet {sheet!r}{choices(sheet, workbook.sheet_names)}", name)
             names = [by_name[sheet]]
-        first: list[Cells] = []
+        chosen: list[Cells] = []
         for each in names:
             found = workbook.get_sheet_by_name(each, load_merged_cells=False)
             cells: list[list[Any]] = found.to_python(preserve_errors=True)
             rows = [
                 (line, [*map(_text, row)]) for line, row in enumerate(cells, found.start[0] + 1 if found.start else 1)
             ]
-            if has_known_header(rows, known):
-                return rows
-            first = first or rows
-        return first
+            is_known = has_known_header(rows, known)
+            if is_known or not chosen:
+                chosen, findings.sheet = rows, each
+            if is_known:
+                break
+        if chosen:
+            with zipfile.ZipFile(stream) as archive:
+                formatted = formatted_cells(archive, workbook.sheet_names.index(findings.sheet))
+                findings.notes += (f"{name}: {note}" for note in formatted)
+        return chosen
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise Fault(f"is not a readable XLSX workbook ({error}); save it as XLSX with no password", name) from None
 
