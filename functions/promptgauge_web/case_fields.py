@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json
@@ -10,6 +11,7 @@ from promptgauge.model.case import Case
 from promptgauge.model.errors import InvalidInput
 from promptgauge.reports.markup import shown
 from promptgauge.suites.requests import require_storable
+from promptgauge.suites.suites import aliases_of
 from promptgauge_web.forms import with_plain_newlines
 
 _COMMA = re.compile(r"(?<!\\),|\n")
@@ -20,8 +22,16 @@ def comma_separated(text: str) -> list[str]:
     return [entry for part in _COMMA.split(text) if (entry := part.strip().replace("\\,", ","))]
 
 
+def read_terms(text: str) -> list[str]:
+    """The terms that saving this text would give."""
+    with suppress(InvalidInput):
+        return _terms("", text)
+    return []
+
+
 def texts_of(case: Case) -> dict[str, str]:
-    variables = dict(case.variables)
+    aliases = aliases_of(case)
+    variables = {name: value for name, value in case.variables.items() if name not in aliases}
     texts = {
         "name": case.name,
         "input": variables.pop("input") if isinstance(variables.get("input"), str) else "",
@@ -42,8 +52,8 @@ def fields_of(typed: Mapping[str, str], before: Mapping[str, str] | None = None)
         "name": str,
         "input": lambda text: text or None,
         "expected": lambda text: text if text.strip() else None,
-        "mustInclude": comma_separated,
-        "mustNotInclude": comma_separated,
+        "mustInclude": lambda text: _terms("mustInclude", text),
+        "mustNotInclude": lambda text: _terms("mustNotInclude", text),
         "minChars": lambda text: text.strip() or None,
         "maxChars": lambda text: text.strip() or None,
         "variables": lambda text: _mapping("variables", text),
@@ -54,8 +64,27 @@ def fields_of(typed: Mapping[str, str], before: Mapping[str, str] | None = None)
     return {name: read(typed[name]) for name, read in readers.items() if typed.get(name, before[name]) != before[name]}
 
 
+def changes_to(case: Case, typed: Mapping[str, str]) -> dict[str, Any]:
+    changes = fields_of(typed, texts_of(case))
+    if "variables" in changes:  # the form shows each text once, so its aliases are not among them
+        changes["variables"] = {name: case.variables[name] for name in aliases_of(case)} | changes["variables"]
+    return changes
+
+
+def _terms(field: str, text: str) -> list[str]:
+    if not text.replace(",", "").strip():
+        return []
+    from promptgauge.checks.check import terms  # the checks are slow to import
+
+    try:
+        return terms(text)
+    except InvalidInput as invalid:
+        raise InvalidInput(f"{field}: {invalid.detail}") from None
+
+
 def _joined(terms: list[str]) -> str:
-    return ", ".join(term.replace(",", "\\,").replace("\n", " ") for term in terms)
+    quoted = ('"' + term.replace('"', '""') + '"' if "," in term or '"' in term else term for term in terms)
+    return " ".join(", ".join(quoted).splitlines())
 
 
 def _lines(mapping: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """Reads what a browser sends, and keeps it for showing again."""
 
 import base64
+import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,9 +9,9 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
 from promptgauge.hosting.http import current_event
-from promptgauge.model.errors import InvalidInput, PromptgaugeError
+from promptgauge.model.errors import Conflict, InvalidInput, PromptgaugeError
 
-_MAX_FIELDS = 100
+_MAX_FIELDS = 200
 _JARGON = re.compile(r"^(Input|String|List) | after validation|, unable to parse [^.]*")
 # The core names a field as the API does.
 _LABELS = {
@@ -45,6 +46,8 @@ class Form:
     name: str
     typed: dict[str, str] = field(default_factory=dict)
     error: PromptgaugeError | None = None
+    # What someone else saved in a field while it was being changed here.
+    clashes: dict[str, str] = field(default_factory=dict)
 
     def text(self, name: str) -> str:
         return self.typed.get(name, "")
@@ -52,6 +55,18 @@ class Form:
     def key(self, request: object) -> str | None:
         """The same for a double click, and new for a changed form or a fresh page."""
         return f"{self.text('once')} {request}" if self.text("once") else None
+
+    def merge(self, stored: Mapping[str, str]) -> None:
+        """Fields left alone take what is stored now. `was.NAME` is the fingerprint of what a field opened with."""
+        for name, now in stored.items():
+            was = self.text(f"was.{name}") or fingerprint(now)
+            if name not in self.typed or fingerprint(self.typed[name]) == was:
+                self.typed[name] = now
+            elif was != fingerprint(now) and self.typed[name] != now:
+                self.clashes[name] = now
+        if self.clashes:
+            advice = "Both versions are shown above. Save again to replace the other one with yours."
+            raise Conflict(advice, title="Not saved: this was changed elsewhere while you were editing")
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -64,6 +79,10 @@ class Form:
     @property
     def problems(self) -> list[str]:
         return [_labelled(line) for line in self.error.detail.splitlines()] if self.error else []
+
+
+def fingerprint(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def sent_form(name: str) -> Form:

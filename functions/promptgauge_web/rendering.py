@@ -17,7 +17,8 @@ from promptgauge.model.errors import PromptgaugeError, Unauthorized
 from promptgauge.model.run import Run
 from promptgauge.reports.markup import environment
 from promptgauge_web.assets import asset_url
-from promptgauge_web.forms import Form, query
+from promptgauge_web.case_fields import read_terms
+from promptgauge_web.forms import Form, fingerprint, query
 
 Reply = Response[Any]
 
@@ -31,6 +32,7 @@ NEWS = {
     "case-added": "Test case added.",
     "case-saved": "Test case saved.",
     "case-deleted": "Test case deleted.",
+    "cases-deleted": "Test cases deleted.",
     "cases-imported": "Test cases imported.",
     "sweep-deleted": "Sweep deleted.",
     "key-revoked": "API key revoked.",
@@ -58,7 +60,9 @@ def page(template: str, *, sent: Form | None = None, error: PromptgaugeError | N
 
 
 def redirect(address: str, *cookies: Cookie) -> Reply:
-    return Response(303, "text/plain", "", {"Location": address}, list(cookies))
+    # A script cannot read a redirect, and following one would lose its anchor.
+    status = 200 if current_event().headers.get("x-redirect") == "manual" else 303
+    return Response(status, "text/plain", "", {"Location": address}, list(cookies))
 
 
 def link(path: str, anchor: str = "", **parameters: object) -> str:
@@ -88,4 +92,4 @@ def error_page(error: PromptgaugeError) -> Reply:
 @cache
 def _templates() -> Environment:
     names = {"NAVIGATION": NAVIGATION, "asset_url": asset_url, "link": link, "run_address": run_address}
-    return environment(Path(__file__).parent / "templates", **names)
+    return environment(Path(__file__).parent / "templates", fingerprint=fingerprint, read_terms=read_terms, **names)

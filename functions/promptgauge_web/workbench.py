@@ -1,36 +1,83 @@
 """What the Evals page needs for a suite's cases and its Run card."""
 
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from promptgauge.hosting import services
 from promptgauge.hosting.http import current_account, current_site
+from promptgauge.model.case import Case
 from promptgauge.model.errors import SetupError
 from promptgauge.model.suite import Suite
-from promptgauge.model.variant import Model
+from promptgauge.model.variant import Model, Prompt
 from promptgauge.reports.board import input_of
-from promptgauge_web.forms import query, whole_number
+from promptgauge.suites.suites import aliases_of
+from promptgauge_web.case_list import case_list, list_place, take
+from promptgauge_web.forms import whole_number
 
 FIRST_MODEL = "openrouter/free"
+# The Run card is drawn on every visit, so it speaks for only this much of a larger suite.
+_CASES_READ, _BYTES_READ = 2000, 4 << 20
 
 
 def workbench(suite: Suite) -> dict[str, Any]:
     from promptgauge.checks.catalogue import judge_calls  # the checks and providers are slow to import
+    from promptgauge.scripting.prompts import prompt_variables
 
-    first = services.suites().cases(suite.id)
+    read, unread = take(services.suites().cases_from(suite.id), _CASES_READ, _BYTES_READ)
+    asked = [case for case in read if case.provider_output is None]
+    prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
+    needed = sorted({name for prompt in prompts for name in prompt_variables(prompt)})
+    # A guarded variable is not needed, and is still sent.
+    sends_input = "input" in needed or any("input" in each.model_dump_json(exclude_defaults=True) for each in prompts)
     return {
-        "cases": services.suites().cases(suite.id, query("cases")) if query("cases") else first,
-        "input_of": input_of,
+        "case_list": case_list(suite.id),
+        "place": list_place(),
+        "input_of": input_of if sends_input or not needed else partial(_sent_part, needed),
         "whole_number": whole_number,
         "status": services.accounts().status(current_account()),
         "settings": current_site().settings,
-        "first_model": FIRST_MODEL,
+        "run_fields": _last_run_fields(suite),
         "has_key": _has_key(),
-        # For each model. Only the first page of cases is read, so in a larger suite it is a least.
+        "cases_read": len(read),
+        "blanks": {name: blank for name in needed if (blank := [case for case in asked if _is_blank(case, name)])},
+        "unsent": [] if sends_input else [case for case in asked if _has_input_apart_from(case, needed)],
+        # For each model. In a larger suite it is a least.
         "calls": {
-            "outputs": (suite.case_count - sum(case.provider_output is not None for case in first.items)),
-            "checks": sum(map(judge_calls, first.items)),
-            "exact": first.next_cursor is None,
+            "outputs": suite.case_count - len(read) + len(asked),
+            "checks": sum(map(judge_calls, read)),
+            "exact": unread is None,
         },
+    }
+
+
+def _is_blank(case: Case, name: str) -> bool:
+    return case.variables.get(name) in (None, "")
+
+
+def _has_input_apart_from(case: Case, needed: list[str]) -> bool:
+    return not _is_blank(case, "input") and not any(aliases_of(case).get(name) == "input" for name in needed)
+
+
+def _sent_part(needed: list[str], case: Case) -> str:
+    variables = {name: value for name, value in case.variables.items() if name in needed}
+    return input_of(case.model_copy(update={"variables": variables}) if variables else case)
+
+
+def _last_run_fields(suite: Suite) -> dict[str, str]:
+    """The Run form as it was last sent. A regrade did not come from it."""
+    runs = services.runs().page(suite.id, limit=1)
+    while runs.next_cursor and runs.items[0].regrade_of:
+        runs = services.runs().page(suite.id, runs.next_cursor, limit=1)
+    if not runs.items:
+        return {"models": FIRST_MODEL}
+    run = runs.items[0]
+    spec = services.runs().view(suite.id, run.id).spec
+    return {
+        "models": ", ".join(run.models),
+        "judgeModel": run.judge_model or "",
+        "repeat": str(spec.repeat) if spec.repeat > 1 else "",
+        "maxCostUsd": f"{Decimal(str(spec.max_cost_usd)).normalize():f}" if spec.max_cost_usd else "",
     }
 
 

@@ -58,6 +58,11 @@ def site(home):
     return site
 
 
+def is_elsewhere(address):
+    """The issuer's own page asks a CDN for its styles."""
+    return urlsplit(address).hostname not in ("127.0.0.1", "localhost")
+
+
 def sign_in(oidc, subject, changed=lambda address: address):
     address, secret = oidc.begin(CALLBACK)
     back = httpx.post(changed(address), data={"sub": subject}).headers["location"]
@@ -69,10 +74,7 @@ def test_an_invited_person_signs_in_lands_where_they_asked_and_signs_out(home, i
     with serving(home, {f"PROMPTGAUGE_OIDC_{name}": value for name, value in env.items()}) as served:
         Accounts(served.site).add("ada@example.com", "pro")
         page, url = open_page(), served.url
-        # The issuer's own page asks a CDN for its styles.
-        page.route(
-            lambda address: urlsplit(address).hostname not in ("127.0.0.1", "localhost"), lambda one: one.abort()
-        )
+        page.route(is_elsewhere, lambda one: one.abort())
         page.goto(f"{url}/app/account")
         assert parse_qs(urlsplit(page.url).query)["code_challenge_method"] == ["S256"]
         page.locator('button[value="ada"]').click()
@@ -81,6 +83,21 @@ def test_an_invited_person_signs_in_lands_where_they_asked_and_signs_out(home, i
         expect(page.get_by_role("main")).to_contain_text("ada@example.com")
         page.get_by_role("button", name="Sign out").click()
         expect(page).to_have_url(f"{issuer}/")
+
+
+def test_two_tabs_can_both_sign_in(home, issuer, open_page):
+    env = {"ISSUER": issuer, "CLIENT_ID": "web", "CLIENT_SECRET": "s"}
+    with serving(home, {f"PROMPTGAUGE_OIDC_{name}": value for name, value in env.items()}) as served:
+        Accounts(served.site).add("ada@example.com", "pro")
+        first = open_page()
+        first.context.route(is_elsewhere, lambda one: one.abort())
+        tabs = {f"{served.url}/app/account": first, f"{served.url}/app/sweeps": first.context.new_page()}
+        for address, tab in tabs.items():
+            tab.goto(address)
+
+        for address, tab in tabs.items():
+            tab.locator('button[value="ada"]').click()
+            expect(tab).to_have_url(address)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def stored_cases(visitor, suite):
 
 def test_a_case_is_stored_as_typed_with_plain_line_breaks(pro):
     suite = pro.suite()
-    pro.case(suite, name="a", input="one\r\ntwo", mustInclude="1\\,000, b,", variables="zip: 007", metadata='{"n": 1}')
+    pro.case(suite, name="a", input="one\r\ntwo", mustInclude="1,000, b,", variables="zip: 007", metadata='{"n": 1}')
 
     [case] = stored_cases(pro, suite)
 
@@ -29,6 +29,21 @@ def test_a_case_is_stored_as_typed_with_plain_line_breaks(pro):
 @given(st.dictionaries(st.text(), st.text() | st.integers() | st.lists(st.text()), max_size=3))
 def test_metadata_reads_back_from_its_form(metadata):
     assert fields_of(texts_of(Case(id="c", name="c", metadata=metadata)))["metadata"] == metadata
+
+
+@given(st.lists(st.text('a10,"$. ', min_size=1).map(str.strip).filter(lambda term: term.strip(", ")), max_size=4))
+def test_terms_read_back_from_their_form(terms):
+    assert fields_of(texts_of(Case(id="c", name="c", must_include=terms)))["mustInclude"] == terms
+
+
+def test_an_imported_input_and_expected_text_are_each_one_value_in_the_api_too(pro):
+    suite = pro.suite().rpartition("/")[2]
+    variables = {"question": "a", "input": "a", "expected": "b", "tone": "dry"}
+    [case] = Suites(pro.site, pro.account).add_cases(suite, [Case(id="", name="n", variables=variables, expected="b")])
+
+    changed = pro.patch(f"/api/evaluations/{suite}/cases/{case.id}", json={"input": "c", "expected": "d"}).json()
+
+    assert changed["variables"] == {"question": "c", "expected": "d", "tone": "dry"}
 
 
 def test_renaming_a_case_leaves_what_the_form_cannot_hold(pro):
@@ -61,7 +76,7 @@ def test_a_refused_case_comes_back_as_it_was_typed(pro, fields, message):
 def test_a_rewrite_that_drops_a_placeholder_gets_it_back(pro, fake):
     fake.script("Be brief.")
 
-    assert "Be brief.\n\n{{input}}</pre>" in pro.post(f"{pro.suite()}/edit", data={"step": "enhance"}).text
+    assert "Be brief.\n\n{{input}}</textarea>" in pro.post(f"{pro.suite()}/edit", data={"step": "enhance"}).text
 
 
 def test_a_rewrite_that_invents_a_placeholder_is_set_aside(pro, fake):
@@ -69,7 +84,7 @@ def test_a_rewrite_that_invents_a_placeholder_is_set_aside(pro, fake):
 
     reply = pro.post(f"{pro.suite()}/edit", data={"step": "enhance"})
 
-    assert (reply.status_code, "Suggested rewrite" in reply.text) == (502, False)
+    assert (reply.status_code, "audience" in reply.text) == (502, False)
 
 
 def test_the_api_holds_a_rewrite_to_its_placeholders_too(pro, fake):
@@ -78,6 +93,34 @@ def test_the_api_holds_a_rewrite_to_its_placeholders_too(pro, fake):
     mended, refused = (pro.post("/api/enhancements", json={"prompt": "Say {{ input }}"}) for _ in range(2))
 
     assert (mended.json(), refused.status_code) == ({"prompt": "Be brief.\n\n{{ input }}"}, 502)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "rewrite"),
+    [
+        ("Say {{input}}", "```text\nTell {{input}}\n```", "Tell {{input}}"),
+        ("Say {{input}}", "<prompt>\nTell {{input}}\n</prompt>", "Tell {{input}}"),
+        ("Say {{input}}", "Try:\n```\n<prompt>Tell {{input}}</prompt>\n```\nEnjoy!", "Tell {{input}}"),
+        ("Say {{input}}", "Here is the rewritten prompt:\n\n```\nTell {{input}}\n```", "Tell {{input}}"),
+        ("Say {{input}}", "````\nFix:\n```\n{{input}}\n```\n````", "Fix:\n```\n{{input}}\n```"),
+        ("Say {{input}}", "Fix:\n```\n{{input}}\n```", None),
+        ("Say {{input}}", "Answer <prompt>{{input}}</prompt>", None),
+        ("```\nSay {{input}}\n```", "```\nTell {{input}}\n```", None),
+        ("<prompt>Say {{input}}</prompt>", "<prompt>Tell {{input}}</prompt>", None),
+    ],
+)
+def test_a_rewrite_loses_the_models_wrapping_and_keeps_its_own(pro, fake, prompt, reply, rewrite):
+    fake.script(reply)
+
+    assert pro.post("/api/enhancements", json={"prompt": prompt}).json() == {"prompt": rewrite or reply}
+
+
+def test_a_rewrite_that_was_cut_off_is_set_aside(pro, fake):
+    fake.script({"content": "Tell {{input}} and", "finish_reason": "length"})
+
+    reply = pro.post("/api/enhancements", json={"prompt": "Say {{input}}"})
+
+    assert (reply.status_code, "cut off" in reply.text) == (502, True)
 
 
 def test_a_broken_template_is_refused_before_its_rewrite_is_paid_for(pro, fake):

@@ -31,7 +31,8 @@ def show_account(sent: Form | None = None, new_key: NewApiKey | None = None) -> 
 def create_key() -> Reply:
     form = sent_form("key")
     with form.attempt():
-        return show_account(new_key=services.accounts().create_key(current_account().id, form.text("name")))
+        name = form.text("name")
+        return show_account(new_key=services.accounts().create_key(current_account().id, name, form.key(name)))
     return show_account(form)
 
 

@@ -3,10 +3,11 @@
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.hosting import services
-from promptgauge.storage.documents import PAGE_ITEMS
 from promptgauge.suites.requests import CaseChanges, CaseRequest, parse
-from promptgauge_web.case_fields import fields_of, texts_of
-from promptgauge_web.forms import Form, sent_form
+from promptgauge.suites.suites import aliases_of
+from promptgauge_web.case_fields import changes_to, fields_of, texts_of
+from promptgauge_web.case_list import list_place, page_before
+from promptgauge_web.forms import Form, query, sent_form
 from promptgauge_web.rendering import Reply, link, page, redirect, suite_address
 from promptgauge_web.views import evals_page
 
@@ -17,39 +18,63 @@ router = Router()
 def add_case(suite_id: str) -> Reply:
     form = sent_form("case")
     with form.attempt():
-        case = services.suites().add_case(suite_id, parse(CaseRequest, fields_of(form.typed)))
-        # One case tends to follow another, and the list before the form has two tab stops for each.
-        return _back_to_cases(suite_id, "case-added", case.id, anchor="add-name")
+        services.suites().add_case(suite_id, parse(CaseRequest, fields_of(form.typed)))
+        # One case tends to follow another, and the list before the form has three tab stops for each.
+        return redirect(link(suite_address(suite_id), "add-name", done="case-added", cases=page_before(suite_id)))
     return evals_page(suite_id, form)
+
+
+@router.get("/app/terms")
+def show_terms() -> Reply:
+    return page("case_terms.html", text=query("text"))
 
 
 @router.get("/app/evals/<suite_id>/cases/<case_id>")
 def edit_case(suite_id: str, case_id: str, sent: Form | None = None) -> Reply:
     case = services.suites().case(suite_id, case_id)
-    return page("case_edit.html", sent=sent, suite=services.suites().get(suite_id), case=case, stored=texts_of(case))
+    return page(
+        "case_edit.html",
+        sent=sent,
+        suite_id=suite_id,
+        case=case,
+        stored=texts_of(case),
+        aliases=[name for name, of in aliases_of(case).items() if of == "input"],
+        place=list_place(),
+    )
 
 
 @router.post("/app/evals/<suite_id>/cases/<case_id>")
 def save_case(suite_id: str, case_id: str) -> Reply:
-    form, stored = sent_form("case"), texts_of(services.suites().case(suite_id, case_id))
+    form, case = sent_form("case"), services.suites().case(suite_id, case_id)
     with form.attempt():
-        services.suites().update_case(suite_id, case_id, parse(CaseChanges, fields_of(form.typed, stored)))
-        return _back_to_cases(suite_id, "case-saved", case_id)
+        form.merge(texts_of(case))
+        services.suites().update_case(suite_id, case_id, parse(CaseChanges, changes_to(case, form.typed)))
+        return _back_to_list(suite_id, "case-saved", f"case-{case_id}")
     return edit_case(suite_id, case_id, form)
 
 
 @router.get("/app/evals/<suite_id>/cases/<case_id>/delete")
 def confirm_deleting_case(suite_id: str, case_id: str) -> Reply:
-    return page("case_delete.html", suite_id=suite_id, case=services.suites().case(suite_id, case_id))
+    case = services.suites().case(suite_id, case_id)
+    return page("case_delete.html", suite_id=suite_id, case=case, place=list_place())
 
 
 @router.post("/app/evals/<suite_id>/cases/<case_id>/delete")
 def delete_case(suite_id: str, case_id: str) -> Reply:
     services.suites().delete_case(suite_id, case_id)
-    return _back_to_cases(suite_id, "case-deleted", None)
+    return _back_to_list(suite_id, "case-deleted")
 
 
-def _back_to_cases(suite_id: str, news: str, case_id: str | None, anchor: str = "cases") -> Reply:
-    """In a suite of several pages, the list starts at the case."""
-    cursor = case_id if services.suites().get(suite_id).case_count > PAGE_ITEMS else None
-    return redirect(link(suite_address(suite_id), anchor, done=news, cases=cursor))
+@router.post("/app/evals/<suite_id>/delete-cases")
+def delete_cases(suite_id: str) -> Reply:
+    """Each ticked box is a field `case.ID`, which holds the case's name. It asks first."""
+    form, suite = sent_form("cases"), services.suites().get(suite_id)
+    chosen = {field.removeprefix("case."): name for field, name in form.typed.items() if field.startswith("case.")}
+    if not form.text("confirmed"):
+        return page("case_delete_several.html", suite_id=suite.id, chosen=chosen, place=list_place())
+    services.suites().delete_cases(suite_id, list(chosen))
+    return _back_to_list(suite_id, "cases-deleted")
+
+
+def _back_to_list(suite_id: str, news: str, anchor: str = "cases") -> Reply:
+    return redirect(link(suite_address(suite_id), anchor, done=news, **list_place()))

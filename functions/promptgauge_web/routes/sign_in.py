@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 from aws_lambda_powertools.event_handler.api_gateway import Router
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
-from promptgauge.accounts.oidc import Oidc
+from promptgauge.accounts.oidc import Oidc, state_of
 from promptgauge.accounts.sessions import Sessions
 from promptgauge.hosting import services
 from promptgauge.hosting.http import (
@@ -25,7 +25,6 @@ from promptgauge_web.rendering import HOME, Reply, page, redirect
 
 _CALLBACK = "/app/callback"
 _SIGNED_OUT = "/app/signed-out"
-_ATTEMPT_COOKIE = "promptgauge_sign_in"
 _ATTEMPT_LIFE_S = 1800
 # Browsers read a second slash, or a backslash, as the start of another host.
 _ON_THIS_SITE = re.compile(r"/(?!/)[!-\[\]-~]{0,1000}")
@@ -45,16 +44,16 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
         if not oidc:
             return page("sign_in.html", error=Unauthorized("Open the sign-in link."), stale=bool(query("token")))
         address, secret = oidc.begin(current_origin() + _CALLBACK)
-        return redirect(address, _attempt_cookie(f"{secret}.{quote(after, safe='')}"))
+        return redirect(address, _attempt_cookie(state_of(secret), f"{secret}.{quote(after, safe='')}"))
 
     @router.get(_CALLBACK)
     @public
     def callback() -> Reply:
         if not oidc:
             raise NotFound("This server has no OpenID Connect issuer.")
-        secret, _, after = cookie(_ATTEMPT_COOKIE).partition(".")
+        secret, _, after = cookie(_attempt_name(query("state"))).partition(".")
         account = oidc.finish(current_origin() + _CALLBACK, secret, queries())
-        return _admit(account, _on_this_site(unquote(after)), _attempt_cookie(""))
+        return _admit(account, _on_this_site(unquote(after)), _attempt_cookie(state_of(secret), ""))
 
     @router.post("/app/sign-out")
     @public
@@ -83,9 +82,14 @@ def _on_this_site(address: str) -> str:
     return address if _ON_THIS_SITE.fullmatch(address) else HOME
 
 
-def _attempt_cookie(value: str) -> Cookie:
+def _attempt_name(state: str) -> str:
+    """Each attempt has its own cookie, so that one tab's does not replace another's."""
+    return f"promptgauge_sign_in_{state[:12]}"
+
+
+def _attempt_cookie(state: str, value: str) -> Cookie:
     return Cookie(
-        _ATTEMPT_COOKIE,
+        _attempt_name(state),
         value,
         path=_CALLBACK,
         secure=current_origin().startswith("https:"),

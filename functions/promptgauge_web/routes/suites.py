@@ -4,6 +4,7 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.hosting import services
 from promptgauge.hosting.http import current_account, current_site, public
+from promptgauge.model.errors import InvalidInput
 from promptgauge.model.suite import Suite
 from promptgauge.suites.requests import SuiteChanges, SuiteRequest, parse
 from promptgauge_web.forms import Form, sent_form, with_plain_newlines
@@ -49,8 +50,8 @@ def edit_suite(suite_id: str) -> Reply:
 def save_suite(suite_id: str) -> Reply:
     suite, form = services.suites().get(suite_id), sent_form("suite")
     stored = _texts_of(suite)
-    form.typed = stored | form.typed
     with form.attempt():
+        form.merge(stored)
         if not _took_enhancement_step(form) or form.text("step") == "accept":
             changed = {name: form.text(name) for name in _FIELDS if form.text(name) != stored[name]}
             services.suites().update(suite_id, parse(SuiteChanges, changed))
@@ -84,4 +85,6 @@ def _took_enhancement_step(form: Form) -> bool:
     elif step in ("accept", "discard"):
         rewrite = form.typed.pop("rewrite", "")
         form.typed["promptTemplate"] = rewrite if step == "accept" and rewrite else template
+    elif form.text("rewrite").strip():
+        raise InvalidInput("Accept it or discard it first.", title="Not saved: a rewrite is on offer")
     return bool(step)

@@ -13,7 +13,9 @@ from promptgauge.model.plan import Plan
 from promptgauge.model.shape import Shape
 from promptgauge.model.suite import MAX_NAME_CHARS
 from promptgauge.site import Site
-from promptgauge.storage.accounts import AccountStore, Credentials, digest_of
+from promptgauge.storage.accounts import AccountStore, Credential, Credentials, digest_of
+from promptgauge.storage.once import Once
+from promptgauge.storage.table import ConditionFailed
 
 MAX_KEYS = 50
 _LOCAL_EMAIL = "local@localhost"
@@ -23,6 +25,8 @@ _EMAIL = re.compile(r"[^@\s<>,;]{1,64}@[^@\s<>,;]{1,255}")
 class ApiKey(Shape):
     id: str
     name: str
+    # How the key starts. Null for one made by 0.1.0.
+    prefix: str | None
     created_at: datetime
 
 
@@ -112,17 +116,24 @@ class Accounts:
         """Ends its sessions. The next identity with its verified email takes it."""
         self._store.unbind(account_id)
 
-    def create_key(self, account_id: str, name: str = "") -> NewApiKey:
+    def create_key(self, account_id: str, name: str = "", once: str | None = None) -> NewApiKey:
+        """Requests with the same `once` make one key."""
         name = name.strip()
         if len(name) > MAX_NAME_CHARS or not name.isprintable():
             raise InvalidInput(f"name: use one line of up to {MAX_NAME_CHARS} characters.")
         if len(self._keys.all(account_id)) >= MAX_KEYS:
             raise InvalidInput(f"An account can have up to {MAX_KEYS} API keys. Revoke one first.")
-        key, secret = self._keys.issue(account_id, self._site.clock.stamp(), name=name)
-        return NewApiKey(id=key.id, name=key.name, created_at=key.created_at, api_key=secret)
+        now = self._site.clock.stamp()
+        claim = Once(self._site.table, account_id, once, "key").claim("", now.timestamp())
+        try:
+            key, secret = self._keys.issue(account_id, now, *claim, name=name)
+        except ConditionFailed:
+            advice = "A key is shown only once. If you did not copy it, revoke it and create another."
+            raise Conflict(advice, title="This key has already been created") from None
+        return NewApiKey(**dict(_described(key)), api_key=secret)
 
     def keys(self, account_id: str) -> list[ApiKey]:
-        return [ApiKey(id=key.id, name=key.name, created_at=key.created_at) for key in self._keys.all(account_id)]
+        return [_described(key) for key in self._keys.all(account_id)]
 
     def revoke_key(self, account_id: str, key_id: str) -> None:
         self._keys.revoke(account_id, key_id)
@@ -138,6 +149,10 @@ class Accounts:
                 f"There is no plan named {plan!r}. Choose one of {', '.join(self._site.settings.plans)}."
             )
         return plan
+
+
+def _described(key: Credential) -> ApiKey:
+    return ApiKey(id=key.id, name=key.name, prefix=key.prefix, created_at=key.created_at)
 
 
 def _identity(issuer: str, subject: str) -> str:

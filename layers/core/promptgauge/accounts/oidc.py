@@ -62,7 +62,7 @@ class Oidc:
             "client_id": self.issuer.client_id,
             "redirect_uri": callback,
             "scope": "openid email",
-            "state": _digest(f"state {secret}"),
+            "state": state_of(secret),
             "nonce": _digest(f"nonce {secret}"),
             "code_challenge": _digest(_digest(f"verifier {secret}")),
             "code_challenge_method": "S256",
@@ -72,7 +72,7 @@ class Oidc:
 
     def finish(self, callback: str, secret: str, reply: Mapping[str, str]) -> Account:
         """`reply` is the callback's query."""
-        if not secret or not hmac.compare_digest(reply.get("state", "").encode(), _digest(f"state {secret}").encode()):
+        if not secret or not hmac.compare_digest(reply.get("state", "").encode(), state_of(secret).encode()):
             raise Forbidden("This sign-in has expired, or began in another browser. Start again.", title=_FAILED)
         if not reply.get("code"):
             raise Forbidden(f"The issuer answered {reply.get('error', 'with no code')[:60]}.", title=_FAILED)
@@ -148,6 +148,10 @@ class Oidc:
             return account
         whom = self._site.settings.operator_contact or "the operator"
         raise Forbidden(f"{email} has not been invited. Ask {whom} for an account.", title=_FAILED)
+
+
+def state_of(secret: str) -> str:
+    return _digest(f"state {secret}")
 
 
 def _digest(text: str) -> str:

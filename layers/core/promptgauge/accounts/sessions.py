@@ -27,3 +27,6 @@ class Sessions:
         if found := self._sessions.find(token, self._clock.now()):
             with suppress(NotFound):
                 self._sessions.revoke(found[0].id, found[1].id)
+
+    def close_all(self, account_id: str) -> None:
+        self._sessions.revoke_all(account_id)

@@ -10,10 +10,12 @@ from promptgauge.model.errors import Conflict, NotFound
 from promptgauge.model.shape import Shape
 from promptgauge.storage.documents import Documents
 from promptgauge.storage.layout import account_path
-from promptgauge.storage.table import ABSENT, LAST, ConditionFailed, Delete, Item, Key, Put, Require, Table
+from promptgauge.storage.table import ABSENT, LAST, ConditionFailed, Delete, Item, Key, Put, Require, Table, Write
 from promptgauge.storage.tombstones import Tombstone, Tombstones
 
 _DIRECTORY = "directory"
+# Of a secret's 48 random digits, the first few are kept to tell it by.
+_HIDDEN_DIGITS = 42
 
 
 class AccountRecord(Shape):
@@ -28,6 +30,7 @@ class Credential(Shape):
     id: str
     digest: str
     name: str = ""
+    prefix: str | None = None
     created_at: datetime
     expires_at: int | None = None
 
@@ -85,7 +88,7 @@ class AccountStore:
             self._records.update(
                 account_id, lambda record: setattr(record, "identity", None), Delete(_identity_key(identity))
             )
-        self._revoke_all(account_id, "session")
+        self.revoke_all(account_id, "session")
 
     def delete(self, account_id: str) -> None:
         """Leaves the tombstone, for the purge of all that the account owns."""
@@ -100,24 +103,24 @@ class AccountStore:
             except ConditionFailed:
                 continue
             for kind in ("key", "session"):
-                self._revoke_all(account_id, kind)
+                self.revoke_all(account_id, kind)
             return
 
-    def issue(self, account_id: str, kind: str, credential: Credential) -> None:
+    def issue(self, account_id: str, kind: str, credential: Credential, *also: Write) -> None:
         """Writes only while the account exists, so that nothing arrives behind its purge."""
         put = self.credentials(account_id, kind).creation(credential.id, credential, expires_at=credential.expires_at)
         while True:
             item = self._records.item(account_id)
             try:
-                return self._table.write(Require(item.key, item.version), put)
+                return self._table.write(Require(item.key, item.version), put, *also)
             except ConditionFailed as failed:
-                if failed.write is put:
+                if failed.write in (put, *also):
                     raise
 
     def credentials(self, account_id: str, kind: str) -> Documents[Credential]:
         return Documents(self._table, account_path(account_id), kind, Credential)
 
-    def _revoke_all(self, account_id: str, kind: str) -> None:
+    def revoke_all(self, account_id: str, kind: str) -> None:
         items = self._table.query(account_path(account_id), f"{kind}/", f"{kind}/{LAST}")
         self._table.delete_all([item.key for item in items])
 
@@ -133,12 +136,21 @@ class Credentials:
         self._table, self._kind, self._prefix = table, kind, prefix
         self._store = AccountStore(table)
 
-    def issue(self, account_id: str, now: datetime, *, name: str = "", life_s: int = 0) -> tuple[Credential, str]:
+    def issue(
+        self, account_id: str, now: datetime, *also: Write, name: str = "", life_s: int = 0
+    ) -> tuple[Credential, str]:
         secret = f"{self._prefix}_{account_id}_{secrets.token_hex(24)}"
         digest = digest_of(secret)
         expires_at = int(now.timestamp()) + life_s if life_s else None
-        credential = Credential(id=digest[:16], digest=digest, name=name, created_at=now, expires_at=expires_at)
-        self._store.issue(account_id, self._kind, credential)
+        credential = Credential(
+            id=digest[:16],
+            digest=digest,
+            name=name,
+            prefix=secret[:-_HIDDEN_DIGITS],
+            created_at=now,
+            expires_at=expires_at,
+        )
+        self._store.issue(account_id, self._kind, credential, *also)
         return credential, secret
 
     def find(self, secret: str, now: float) -> tuple[Account, Credential] | None:
@@ -158,6 +170,9 @@ class Credentials:
 
     def revoke(self, account_id: str, credential_id: str) -> None:
         self._table.delete_all([self._store.credentials(account_id, self._kind).item(credential_id).key])
+
+    def revoke_all(self, account_id: str) -> None:
+        self._store.revoke_all(account_id, self._kind)
 
 
 def _email_key(email: str) -> Key:

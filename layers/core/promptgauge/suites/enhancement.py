@@ -24,6 +24,9 @@ _INSTRUCTION = (
     "Do not answer it. Reply with the rewritten prompt and nothing else."
 )
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
+_TAGGED = re.compile(r"<prompt>(.*)</prompt>", re.DOTALL)
+_LEAD_IN = re.compile(r"\A(?:Sure|Certainly|Here)\b.*\b(?:rewritten|revised|improved|rewrite)\b.*:\n")
+_FENCED = re.compile(r"(`{3,}|~{3,})[\w-]*[ \t]*\n(.*)\n\1", re.DOTALL)
 # What an Idempotency-Key holds: the time at which its request began, and then the rewritten prompt.
 _BEGUN, _DONE = "begun ", "done "
 
@@ -43,7 +46,10 @@ def enhance(site: Site, account: Account, prompt: str, key: str | None = None) -
         text = f"{_INSTRUCTION}\n\n<prompt>\n{prompt}\n</prompt>"
         call = Call(model, [{"role": "user", "content": text}], text, added=dict(plan.model_settings))
         async with Caller(env, None, clock=site.clock, deadline_s=DEADLINE_S, retries=0, lessons=Lessons()) as caller:
-            rewritten = (await caller.complete(call)).text.strip()
+            reply = await caller.complete(call)
+        if reply.finish_reason == "length":
+            raise CallFailed("The rewrite was cut off at the limit on output tokens, so it was set aside.")
+        rewritten = _unwrapped(reply.text.strip(), prompt.strip())
         if not rewritten or len(rewritten) > 2 * MAX_PROMPT_CHARS:
             raise CallFailed(f"{model.id} returned no usable prompt. Try again.")
         return _with_placeholders(rewritten, prompt, needed)
@@ -57,6 +63,18 @@ def enhance(site: Site, account: Account, prompt: str, key: str | None = None) -
         raise
     site.table.put_all([put.item for put in once.claim(_DONE + rewritten, now)])
     return rewritten
+
+
+def _unwrapped(reply: str, original: str) -> str:
+    """Without what models put around a prompt, unless the original was written that way too."""
+    inner = reply if _LEAD_IN.match(original) else _LEAD_IN.sub("", reply)
+    if inner.count("<prompt>") > original.count("<prompt>") and (tagged := _TAGGED.search(inner)):
+        # Tags that enclose less than the whole prompt are the rewrite's own.
+        if not _placeholders(inner.replace(tagged[0], "")) and not _PLACEHOLDER.fullmatch(tagged[1].strip()):
+            inner = tagged[1]
+    elif not _FENCED.fullmatch(original) and (fenced := _FENCED.fullmatch(inner.strip())):
+        inner = fenced[2]
+    return reply if inner == reply else _unwrapped(inner.strip(), original)
 
 
 def _with_placeholders(rewrite: str, original: str, needed: set[str]) -> str:

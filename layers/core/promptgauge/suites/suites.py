@@ -11,6 +11,7 @@ from promptgauge.model.shape import Page
 from promptgauge.model.suite import Suite
 from promptgauge.site import Site
 from promptgauge.storage.suites import SuiteStore
+from promptgauge.storage.table import LAST
 from promptgauge.suites.requests import CaseChanges, CaseRequest, RemoteSuiteRequest, SuiteChanges, SuiteRequest
 
 REMOTE = "remote:"
@@ -62,6 +63,12 @@ class Suites:
         self._store.require(suite_id)
         return self._store.cases(suite_id).page(cursor)
 
+    def cases_from(self, suite_id: str, case_id: str = "", *, backwards: bool = False) -> Iterator[Case]:
+        """Streams them from this id, or with none from either end."""
+        self._store.require(suite_id)
+        cases = self._store.cases(suite_id)
+        return cases.all(up_to=case_id or LAST, newest_first=True) if backwards else cases.all(since=case_id)
+
     def case(self, suite_id: str, case_id: str) -> Case:
         self._store.require(suite_id)
         return self._store.cases(suite_id).get(case_id)
@@ -103,6 +110,12 @@ class Suites:
     def delete_case(self, suite_id: str, case_id: str) -> None:
         _require_editable(self._store.get(suite_id))
         self._store.delete_case(suite_id, case_id)
+        self._purge()
+
+    def delete_cases(self, suite_id: str, case_ids: Sequence[str]) -> None:
+        """Passes over any that are gone already."""
+        _require_editable(self._store.get(suite_id))
+        self._store.delete_cases(suite_id, case_ids)
         self._purge()
 
     def remote(self, request: RemoteSuiteRequest) -> Suite:
@@ -150,8 +163,18 @@ def case_of(request: CaseRequest) -> Case:
     return case
 
 
+def aliases_of(case: Case) -> dict[str, str]:
+    """Variables that repeat the `input` or the `expected` text, as an import's columns do, and are edited with it."""
+    text, aliases = case.variables.get("input"), {}
+    if text and isinstance(text, str):
+        aliases = {name: "input" for name, value in case.variables.items() if name != "input" and value == text}
+    if case.variables.get("expected") == (case.expected or ""):
+        aliases["expected"] = "expected"
+    return aliases
+
+
 def _apply(fields: CaseRequest | CaseChanges, case: Case) -> None:
-    given = fields.model_fields_set
+    given, aliases, earlier = fields.model_fields_set, aliases_of(case), dict(case.variables)
     for field in given - {"input", "variables", "name"}:
         setattr(case, field, getattr(fields, field))
     case.name = fields.name or case.name
@@ -163,6 +186,8 @@ def _apply(fields: CaseRequest | CaseChanges, case: Case) -> None:
         case.variables["input"] = fields.input
     elif "input" in given and "input" not in fields.variables:
         case.variables.pop("input", None)
+    now = {"input": case.variables.get("input", earlier.get("input")), "expected": case.expected or ""}
+    case.variables |= {name: now[of] for name, of in aliases.items() if case.variables.get(name) == earlier[name]}
     if case.variables.keys() <= {"input"} and not str(case.variables.get("input", "")).strip():
         raise InvalidInput("input: a case needs an input, or other variables.")
 
