@@ -187,7 +187,7 @@ def test_an_edited_input_reaches_a_template_that_names_its_column(bench, fake):
     press(page, "Run comparison")
 
     expect(page.locator("#outcome")).to_be_visible()
-    assert [sent.body["messages"][-1]["content"] for sent in fake.requests] == ["warm: new"]
+    assert [sent["body"]["messages"][-1]["content"] for sent in fake.requests] == ["warm: new"]
 
 
 def test_an_input_that_the_prompt_does_not_send_is_pointed_out(bench):
