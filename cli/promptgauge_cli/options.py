@@ -24,9 +24,8 @@ def _together(*options: Decorator) -> Decorator:
 
 env_file = click.option("--env-file", metavar="FILE", help="Read keys and settings from this file, in place of .env.")
 rpm = click.option("--rpm", type=COUNT, metavar="N", help="Make at most N requests in any clock minute.")
-metric = click.option(
-    "--metric", type=click.Choice(["pass", "score", "judge"]), default="pass", help="What the verdict compares."
-)
+_METRICS = click.Choice(["pass", "score", "judge"])
+metric = click.option("--metric", type=_METRICS, default="pass", help="What the verdict compares.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 outputs = click.option(
     "-o",
@@ -100,6 +99,6 @@ gate = _together(
     click.option(
         "--max-drop", type=float, metavar="X", help="With --baseline: fail unless a drop above X is ruled out."
     ),
-    metric,
+    click.option("--metric", type=_METRICS, help="What the verdict compares [pass]."),
 )
 reporting = _together(outputs, no_table, no_progress_bar)

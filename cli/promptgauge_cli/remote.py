@@ -5,15 +5,24 @@ from collections.abc import Callable
 import click
 
 from promptgauge.library.client import Client
+from promptgauge.library.conclusion import Conclusion, refuse_overwriting
 from promptgauge.library.remote import start_remote
 from promptgauge.model.errors import SetupError
 from promptgauge.model.run import Evaluation, Progress, RunView
+from promptgauge_cli.running import say_note
 
 
-def run_remotely(url: str, evaluation: Evaluation, on_progress: Callable[[Progress], None] | None) -> RunView:
+def run_remotely(
+    url: str, evaluation: Evaluation, conclusion: Conclusion, on_progress: Callable[[Progress], None] | None
+) -> RunView:
     key = evaluation.local.env.get("PROMPTGAUGE_API_KEY")
     if not key:
         raise SetupError("--remote needs the account's API key. Set PROMPTGAUGE_API_KEY.")
+    for _ in evaluation.cases:  # reading them finds the files that they name
+        pass
+    refuse_overwriting(conclusion.reports, evaluation.local.inputs)
+    for note in dict.fromkeys(evaluation.local.notes):
+        say_note(note)
     client = click.get_current_context().with_resource(Client(url, key))
     run = start_remote(client, evaluation)
     try:

@@ -7,12 +7,14 @@ from typing import NoReturn
 
 import click
 
-from promptgauge.library.outcome import Bar
+from promptgauge.library.conclusion import Conclusion
 from promptgauge.library.runner import Interrupted, Replies
 from promptgauge.library.workspace import Workspace
 from promptgauge.model.errors import SetupError
+from promptgauge.model.gate import GateRules
 from promptgauge.model.run import Evaluation, Progress, RunView
-from promptgauge.reports.write import check_report_path
+from promptgauge.reports.highlights import one_line
+from promptgauge.storage.runs import RunRecord
 from promptgauge_cli.progress import progress_bar
 from promptgauge_cli.signals import stopping_in_good_order
 from promptgauge_cli.suite_options import Options
@@ -27,24 +29,27 @@ def replies_of(options: Options, origin: Options | None = None) -> Replies:
     return Replies(cache, record and Path(record), replay and Path(replay))
 
 
+def say_note(note: str) -> None:
+    click.echo(f"Note: {one_line(note, 1000)}", err=True)
+
+
 @stopping_in_good_order()
 def run_and_report(
     workspace: Workspace,
     evaluation: Evaluation,
     options: Options,
-    run: Callable[[Callable[[Progress], None] | None], RunView],
+    run: Callable[[Conclusion, Callable[[Progress], None] | None], RunView],
     *,
-    run_id: str = "",
+    resuming: RunRecord | None = None,
 ) -> NoReturn:
-    paths = options["outputs"] or evaluation.output_paths
-    for path in paths:
-        check_report_path(path)
-    baseline = options["baseline"] and workspace.baseline(options["baseline"], evaluation.source, but=run_id)
-    bar = Bar(options["min_pass_rate"], baseline or None, options["max_drop"], options["metric"])
-    rpm = workspace.site.plan_of(workspace.account).requests_per_minute
+    rules = GateRules(**{name: options[name] for name in GateRules.model_fields})
+    reports = options["outputs"] or (resuming and [*map(Path, resuming.reports)]) or evaluation.output_paths
+    if resuming:
+        rules = rules.over(resuming.gate)
+    conclusion = Conclusion(workspace, evaluation.source, rules, reports, run_id=resuming.run.id if resuming else "")
     try:
-        with progress_bar(hidden=options["no_progress_bar"], rpm=rpm) as on_progress:
-            view = run(on_progress)
+        with progress_bar(hidden=options["no_progress_bar"], rpm=workspace.plan.requests_per_minute) as on_progress:
+            view = run(conclusion, on_progress)
     except Interrupted as interrupted:
         stopped = interrupted.view.run
         unjudged = stopped.progress.generated - stopped.progress.done
@@ -55,7 +60,7 @@ def run_and_report(
             err=True,
         )
         raise
-    outcome = bar.measure(view)
+    outcome = conclusion.measure(view)
     unusable = view.run.halted and outcome.summary.errors == outcome.summary.total
     try:
         if not unusable:
@@ -63,8 +68,7 @@ def run_and_report(
             with suppress(BrokenPipeError, SystemExit):
                 outcome.print(table=not options["no_table"])
     finally:
-        for path in paths:
-            outcome.write(path)
+        conclusion.write_reports(outcome)
     if unusable:
         raise SetupError("\n".join(view.run.halted))
     click.get_current_context().exit(outcome.gate.exit_code)

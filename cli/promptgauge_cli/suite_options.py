@@ -14,6 +14,7 @@ from promptgauge.library.workspace import Workspace
 from promptgauge.model.case import Case
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.run import Evaluation, RunView
+from promptgauge.model.secrets import masked
 
 Options = Mapping[str, Any]
 Origin = dict[str, Any]
@@ -53,7 +54,7 @@ def env_file_of(options: Options) -> Path | None:
 def origin_of(options: Options) -> Origin:
     return {
         "folder": str(Path.cwd()),
-        "options": {name: value for name, value in _given(options).items() if name in _REMEMBERED},
+        "options": {name: _storable(name, value) for name, value in _given(options).items() if name in _REMEMBERED},
         "cache": not options["no_cache"],
         **{name: options[name] and str(options[name].absolute()) for name in ("record", "replay")},
         "rpm": options["rpm"],
@@ -63,10 +64,8 @@ def origin_of(options: Options) -> Origin:
 def refuse_changes(origin: Origin | None, options: Options) -> None:
     """A resume may repeat its run's command, but it cannot change what the run asks."""
     for name, flag in _ASKED.items():
-        given = options[name]
-        if given and (list(given) if isinstance(given, tuple) else given) != (origin or {}).get("options", {}).get(
-            name
-        ):
+        kept = (origin or {}).get("options", {}).get(name)
+        if options[name] and _storable(name, options[name]) != _storable(name, kept):
             raise InvalidInput(f"{flag} differs from the run's own, and a resume cannot change it. Start a new run.")
 
 
@@ -111,6 +110,12 @@ class _ReadFrom:
     def __iter__(self) -> Iterator[Case]:
         with chdir(self.folder):
             yield from self.cases
+
+
+def _storable(name: str, value: Any) -> Any:
+    """A model's id may hold a secret, which a resume must then be given again."""
+    value = list(value) if isinstance(value, tuple) else value
+    return masked(value) if name in ("models", "judge") else value
 
 
 def _given(options: Options) -> dict[str, Any]:

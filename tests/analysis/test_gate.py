@@ -56,6 +56,13 @@ def test_the_reason_names_only_the_variant_that_failed():
     [
         ("PPFF", "PFFF", {}, 0),
         ("P" * 6, "F" * 6, {}, 100),
+        ("PPPP", "PPFF", {}, 100),
+        ("PPPPP", "PPPFF", {}, 0),
+        ("PPPF", "FFFP", {}, 0),
+        ("PFFF", "FFFF", {}, 100),
+        ("FFFF", "FFFF", {}, 101),
+        ("FFFF", "FFFP", {}, 0),
+        ("PPP", "PUU", {"min_pass_rate": 0.9}, 101),
         ("PPFF", "PPFF", {"min_pass_rate": 0.9}, 100),
         ("PPE", "PPP", {}, 101),
         ("P" * 136, "P" * 136, {"max_drop": 0.02}, 100),
@@ -80,3 +87,18 @@ def test_the_exit_code_against_a_baseline(baseline, candidate, settings, code):
 def test_settings_that_make_no_sense_are_refused(minimum, drop, message):
     with pytest.raises(InvalidInput, match=message):
         check_gate(minimum, drop, has_baseline=False)
+
+
+@pytest.mark.parametrize("worse", ["a", "b", "c"])
+def test_any_one_variant_that_is_worse_than_its_baseline_fails_the_gate(worse):
+    before = dict.fromkeys("abc", "P" * 20)
+    after = made_run(before | {worse: "F" * 20})
+
+    gate = apply_gate(after.run, comparison=compare(made_run(before), after))
+
+    assert (gate.exit_code, gate.reasons) == (100, [f"{worse}: the result is worse than the baseline."])
+
+
+@pytest.mark.parametrize(("outcomes", "code"), [("PPP", 0), ("PP-", 101)])
+def test_a_regrade_that_is_one_result_short_is_incomplete(outcomes, code):
+    assert apply_gate(made_run(outcomes, regrade_of="r0").run).exit_code == code

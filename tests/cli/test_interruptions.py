@@ -127,3 +127,63 @@ def test_a_reply_that_drips_for_ever_costs_one_result(cli, fake):
 
     assert (ran.exit_code, statuses(cli.read())) == (101, ["passed", "error", "passed"])
     assert "3 s" in cli.read()["results"][1]["error"]
+
+
+def test_a_resume_keeps_its_runs_gate_and_reports_unless_flags_replace_them(cli, fake):
+    fake.script(refusal(400, "No."), refusal(400, "No."), "<c2>", contains="<c2>")
+    cli.suite([*passing(39), case("a", "z")])
+    assert cli("eval", "--min-pass-rate", 0.9, "-o", "r.json").exit_code == 101
+    assert cli("eval", "--resume", "-o", "other.json").exit_code == 101
+
+    resumed = cli("eval", "--resume")
+    again = cli("eval", "--resume")
+
+    assert (resumed.exit_code, cli.read("other.json")["summary"]["passed"]) == (0, 39)
+    assert cli.read("r.json")["summary"]["errors"] == 1
+    assert (again.exit_code, "nothing to resume" in again.stderr) == (1, True)
+
+
+def test_a_resume_keeps_its_baseline_and_its_largest_drop(cli, fake):
+    cli.suite(passing(5))
+    cli("eval", "--no-cache")
+    fake.script(refusal(400, "No."), "<c2>", contains="<c2>")
+    cli("eval", "--no-cache", "--baseline", "latest", "--max-drop", 0.02)
+
+    resumed = cli("eval", "--resume")
+
+    assert (resumed.exit_code, "a drop of more than 2 points is not ruled out" in resumed.stdout.lower()) == (100, True)
+
+
+@pytest.mark.parametrize(
+    ("provider", "edited"),
+    [("file://provider.py", "provider.py"), ("file://provider.py", "app/logic.py"), ("exec:sh run.sh", "run.sh")],
+)
+def test_a_resume_refuses_code_that_has_changed(cli, provider, edited):
+    (cli.path / "app").mkdir()
+    (cli.path / "app/logic.py").write_text("def answer(prompt):\n    return {'error': 'Down'}\n")
+    (cli.path / "provider.py").write_text(
+        "from app import logic\ndef call_api(prompt, options, context):\n    return logic.answer(prompt)\n"
+    )
+    (cli.path / "run.sh").write_text("exit 1\n")
+    cli.suite(passing(1), providers=[provider])
+    cli("eval")
+    assert cli("eval", "--resume").exit_code == 100
+
+    with (cli.path / edited).open("a") as file:
+        file.write("# changed\n")
+    refused = cli("eval", "--resume")
+
+    assert refused.exit_code == 1
+    assert "The code under test has changed" in refused.stderr
+    assert edited in refused.stderr
+
+
+def test_a_resume_refuses_a_cost_cap_that_it_cannot_keep(cli, fake):
+    fake.script(refusal(400, "No."))
+    cli.suite(passing(1))
+    cli("eval")
+
+    refused = cli("eval", "--resume", "--max-cost", 1)
+
+    assert (refused.exit_code, fake.stats.requests) == (1, 1)
+    assert "the price of acme/small is unknown" in refused.stderr

@@ -102,3 +102,26 @@ def test_a_regrade_keeps_tests_tied_to_their_providers(cli):
     ran = cli("regrade", "latest", "-o", "results.json")
 
     assert (ran.exit_code, statuses(cli.read())) == (0, ["passed"] * 3)
+
+
+@pytest.mark.parametrize("model", ["echo", "exec:sh app.sh"])
+@pytest.mark.parametrize(("column", "flags"), [("expected", ()), ("answer", ("--expected-column", "answer"))])
+def test_a_corrected_answer_is_graded_against_in_a_dataset_with_no_ids(cli, model, column, flags):
+    Path("app.sh").write_text('printf %s "$1"')
+    Path("cases.csv").write_text(f"input,{column}\na,a\nb,b\nc,wrong\n")
+    cli("eval", "-t", "cases.csv", "-r", model, "--check", "exact", *flags)
+    Path("cases.csv").write_text(f"input,{column}\nc,c\na,a\nb,corrected\n")
+
+    ran = cli("regrade", "latest", "-o", "results.json")
+
+    assert (ran.exit_code, ran.stderr, statuses(cli.read())) == (100, "", ["passed", "failed", "passed"])
+    assert [case["variables"][column] for case in cli.read()["cases"]] == ["a", "corrected", "c"]
+
+
+def test_a_regrade_of_a_partial_run_is_partial(cli):
+    cli.suite(passing(3))
+    cli("eval", "-n", 2)
+
+    cli("regrade", "latest", "-o", "results.json")
+
+    assert cli.read()["partial"]["description"] == "the first 2 cases"

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -38,7 +39,7 @@ def command(**options: Any) -> None:
     from promptgauge.files.environment import read_env
     from promptgauge.library.runner import Runner
     from promptgauge.library.workspace import Workspace
-    from promptgauge_cli.running import replies_of, run_and_report
+    from promptgauge_cli.running import replies_of, run_and_report, say_note
     from promptgauge_cli.suite_options import env_file_of, origin_of
 
     workspace = Workspace(read_env(env_file_of(options)), rpm=options["rpm"])
@@ -50,13 +51,15 @@ def command(**options: Any) -> None:
     elif options["remote"]:
         from promptgauge_cli.remote import run_remotely
 
-        run_and_report(workspace, evaluation, options, lambda show: run_remotely(options["remote"], evaluation, show))
+        run_and_report(workspace, evaluation, options, partial(run_remotely, options["remote"], evaluation))
     else:
         run_and_report(
             workspace,
             evaluation,
             options,
-            lambda show: Runner(workspace, replies_of(options), show).run(evaluation, origin_of(options)),
+            lambda conclusion, show: Runner(
+                workspace, replies_of(options), show, conclusion=conclusion, on_note=say_note
+            ).run(evaluation, origin_of(options)),
         )
 
 
@@ -71,7 +74,7 @@ def _resume(workspace: "Workspace", options: dict[str, Any]) -> NoReturn:
     from promptgauge.library.runner import Runner
     from promptgauge.library.workspace import RECENT, Workspace
     from promptgauge.model.errors import InvalidInput, NotFound
-    from promptgauge_cli.running import replies_of, run_and_report
+    from promptgauge_cli.running import replies_of, run_and_report, say_note
     from promptgauge_cli.suite_options import refuse_changes, request_of, reread
 
     suite = None
@@ -93,15 +96,16 @@ def _resume(workspace: "Workspace", options: dict[str, Any]) -> NoReturn:
         workspace,
         evaluation,
         options,
-        lambda show: Runner(workspace, replies_of(options, origin), show).resume(
-            view, evaluation, max_cost_usd=options["max_cost"], max_concurrency=options["max_concurrency"]
-        ),
-        run_id=view.run.id,
+        lambda conclusion, show: Runner(
+            workspace, replies_of(options, origin), show, conclusion=conclusion, on_note=say_note
+        ).resume(view, evaluation, max_cost_usd=options["max_cost"], max_concurrency=options["max_concurrency"]),
+        resuming=view.record,
     )
 
 
 def _load(workspace: "Workspace", options: dict[str, Any]) -> "Evaluation":
     from promptgauge.files.evaluation import load_evaluation
+    from promptgauge.files.filters import subset_of
     from promptgauge.model.errors import InvalidInput
     from promptgauge_cli.suite_options import request_of
 
@@ -111,7 +115,10 @@ def _load(workspace: "Workspace", options: dict[str, Any]) -> "Evaluation":
         failing = {score.case_id for score in earlier.scores() if score.status in ("failed", "error")}
         if not failing:
             raise InvalidInput(f"--filter-failing: no case failed in run {earlier.run.id}, so there is nothing to run.")
-    return load_evaluation(request_of(options, failing))
+    request = request_of(options, failing)
+    evaluation = load_evaluation(request)
+    evaluation.subset = subset_of(request)
+    return evaluation
 
 
 def _print_estimate(workspace: "Workspace", evaluation: "Evaluation") -> None:
@@ -120,8 +127,9 @@ def _print_estimate(workspace: "Workspace", evaluation: "Evaluation") -> None:
     from promptgauge.runs.estimate import OUTPUT_TOKENS, estimate_run
     from promptgauge.runs.tasks import wait_for
 
-    estimate = wait_for(estimate_run(evaluation, workspace.site.plan_of(workspace.account)))
+    estimate = wait_for(estimate_run(evaluation, workspace.plan))
     screen = Screen(None)
+    screen.notes(dict.fromkeys(evaluation.local.notes))
     screen.say(
         f"{count(estimate.model_calls + estimate.judge_calls, 'call')} for {count(estimate.cases, 'case')}: "
         f"{estimate.model_calls:,} to models and {estimate.judge_calls:,} to judges. None was made.",

@@ -16,6 +16,7 @@ def command(file: str | None, **options: Any) -> None:
     from promptgauge.files.evaluation import load_evaluation
     from promptgauge.providers.catalogue import check_model
     from promptgauge.runs.census import Census
+    from promptgauge_cli.running import say_note
     from promptgauge_cli.suite_options import request_of
 
     if file != "config":  # promptfoo's spelling is `validate config`
@@ -26,6 +27,8 @@ def command(file: str | None, **options: Any) -> None:
     census = Census(evaluation.spec)
     for case in evaluation.cases:
         census.count(case)
+    for note in dict.fromkeys(evaluation.local.notes):
+        say_note(note)
     click.echo(
         f"The suite is valid: {count(census.cases, 'case')}, {count(len(evaluation.spec.variants), 'variant')}, "
         f"{count(census.calls, 'call')}."

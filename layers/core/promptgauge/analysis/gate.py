@@ -78,6 +78,8 @@ def apply_gate(
     if comparison:
         findings.extend(_against_baseline(comparison, max_drop, summary))
         gaps += _gaps(comparison, new_cases_held=bool(min_pass_rate))
+        if not any(one.baseline_mean or one.candidate_mean for one in _with_verdicts(comparison)) and not gaps:
+            gaps.append("Every paired case scores 0 in both runs, so none could have become worse.")
     if failures := [reason for met, reason in findings if not met]:
         return Gate("failed", failures + gaps)
     if gaps:
@@ -145,6 +147,8 @@ def _not_worse(one: VariantComparison) -> _Finding:
     # So few cases may be unable to reach a verdict however badly they go.
     if one.verdict == "inconclusive" and not one.improved_count and 2 * one.regressed_count >= one.cases:
         return False, f"{one.regressed_count:,} of {count(one.cases, 'paired case')} regressed, and none improved."
+    if one.verdict == "inconclusive" and one.regressed_count and not one.candidate_mean:
+        return False, f"{count(one.regressed_count, 'case')} regressed, and now every paired case scores 0."
     met = one.verdict != "worse"
     extent = f", on the {one.cases:,} of {one.cases + one.unpaired:,} cases that pair" if one.unpaired else ""
     return met, f"the result is {'not shown to be ' if met else ''}worse than the baseline{extent}."

@@ -6,6 +6,8 @@ from promptgauge.files.problems import Fault
 from promptgauge.files.reading import listed
 from promptgauge.files.request import EvalRequest
 from promptgauge.model.case import Case
+from promptgauge.model.run import Subset
+from promptgauge.model.wording import clipped
 from promptgauge.scripting.templates import as_text
 
 Filter = Callable[[Case], bool]
@@ -22,6 +24,19 @@ def filters_of(request: EvalRequest) -> list[Filter]:
         ids = set(request.filter_case_ids)
         filters.append(lambda case: case.id in ids)
     return filters
+
+
+def subset_of(request: EvalRequest) -> Subset | None:
+    """What the filters choose, in words."""
+    conditions = [f"with {pair}" for pair in request.filter_metadata]
+    conditions += [f"whose names match {request.filter_pattern}"] if request.filter_pattern is not None else []
+    conditions += ["that had failed"] if request.filter_case_ids is not None else []
+    if not conditions and request.filter_first_n is None:
+        return None
+    first = request.filter_first_n
+    cases = "the cases" if first is None else "the first case" if first == 1 else f"the first {first:,} cases"
+    description = clipped(f"{cases} {' and '.join(conditions)}".strip(), 500)
+    return Subset(description=description, by_outcome=request.filter_case_ids is not None)
 
 
 def _by_metadata(pair: str) -> Filter:

@@ -1,6 +1,8 @@
 """An installation on a laptop: SQLite and files in the data folder."""
 
+import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from promptgauge.hosting.steps import steps_of
@@ -25,6 +27,13 @@ def data_folder(env: Mapping[str, str]) -> Path:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as fault:
         raise StorageError(f"Cannot make the data folder {folder}: {fault.strerror}. Set PROMPTGAUGE_HOME.") from None
+    with suppress(OSError):  # another user's, or on a read-only disk
+        if (mode := folder.stat().st_mode) & stat.S_ISVTX:
+            # A folder that everyone shares by design, such as the temporary one, must stay open.
+            (folder / "blobs").mkdir(mode=0o700, exist_ok=True)
+            (folder / "store.sqlite").touch(mode=0o600, exist_ok=False)
+        elif mode & 0o077:
+            folder.chmod(mode & ~0o077)
     return folder
 
 

@@ -80,7 +80,7 @@ class Calibrator:
 
     def _judge(self, evaluation: Evaluation) -> list[Judged]:
         """A row for each case, even if the run stops early."""
-        view = Runner(self.workspace, self.replies, self.on_progress, aside=True).run(evaluation)
+        view = Runner(self.workspace, self.replies, self.on_progress).run(evaluation)
         rows = {
             case.id: judged(view.spec, case, result, id_=case.name, label=None)
             for case, result in view.at(score.position for score in view.scores() if score.status != "pending")

@@ -1,5 +1,6 @@
 """`promptgauge.evaluate` and `promptgauge.compare`."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,13 @@ from promptgauge.analysis import compare as verdicts
 from promptgauge.files.environment import read_env
 from promptgauge.files.evaluation import load_evaluation
 from promptgauge.files.request import EvalRequest, Given
-from promptgauge.library.outcome import Bar, Outcome
+from promptgauge.library.conclusion import Conclusion
+from promptgauge.library.outcome import Outcome
 from promptgauge.library.runner import Replies, Runner
 from promptgauge.library.workspace import Workspace
 from promptgauge.model.comparison import Comparison, Metric
+from promptgauge.model.gate import GateRules
 from promptgauge.model.run import RunView
-from promptgauge.reports.write import check_report_path
 
 # An outcome, a run's id, a results file, `latest` or `previous`.
 RunReference = Outcome | str | Path
@@ -63,17 +65,16 @@ def evaluate(
     )
     request = replace(request, datasets=[cases]) if isinstance(cases, str | Path) else replace(request, rows=cases)
     evaluation = load_evaluation(request)
-    for path in evaluation.output_paths:
-        check_report_path(path)
     workspace = Workspace(read_env())
     earlier = baseline.view if isinstance(baseline, Outcome) else None
-    if isinstance(baseline, str | Path):
-        earlier = workspace.baseline(baseline, evaluation.source)
-    bar = Bar(min_pass_rate, earlier, max_drop)
+    reference = earlier.run.id if earlier else None if baseline is None else str(baseline)
+    rules = GateRules(min_pass_rate=min_pass_rate, baseline=reference, max_drop=max_drop)
+    conclusion = Conclusion(workspace, evaluation.source, rules, evaluation.output_paths, baseline=earlier)
     replies = Replies(cache, Path(record) if record else None, Path(replay) if replay else None)
-    outcome = bar.measure(Runner(workspace, replies).run(evaluation))
-    for path in evaluation.output_paths:
-        outcome.write(path)
+    outcome = conclusion.measure(
+        Runner(workspace, replies, conclusion=conclusion, on_note=warnings.warn).run(evaluation)
+    )
+    conclusion.write_reports(outcome)
     return outcome
 
 

@@ -9,6 +9,7 @@ from promptgauge.files.request import EvalRequest
 from promptgauge.model.case import Case
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.run import Evaluation, RunView
+from promptgauge.runs.regrade import matched_cases
 
 
 def grading_of(request: EvalRequest, cases: Iterable[Case]) -> Evaluation:
@@ -35,12 +36,11 @@ def regrading_of(request: EvalRequest, source: RunView) -> Evaluation:
 
 def cases_left_behind(evaluation: Evaluation, source: RunView) -> int:
     """How many of the run's cases the suite no longer has. Refuses a regrade that would grade nothing afresh."""
-    today = {case.id: bool(checks_of(case)) for case in evaluation.cases}
-    checked = [today.get(case.id) for case in source.cases()]
+    checked = [now and bool(checks_of(now)) for _, now in matched_cases(source, evaluation.cases)]
     if checked.count(None) == len(checked):
         raise InvalidInput(
             f"{evaluation.name} has none of the cases of run {source.run.id}, so its checks fit no output. "
-            "A case's id changes with its variables. Name the run's suite with -c."
+            "Name the run's suite with -c."
         )
     if not any(checked) and evaluation.spec.rubric is None:
         raise InvalidInput(f"There is nothing to grade run {source.run.id} with. Give -c, --check or --rubric.")

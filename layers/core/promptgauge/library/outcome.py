@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from promptgauge.analysis.compare import compare
-from promptgauge.analysis.gate import Gate, apply_gate, check_gate
+from promptgauge.analysis.gate import Gate
 from promptgauge.analysis.summary import summary_of
-from promptgauge.model.comparison import Comparison, Metric
-from promptgauge.model.errors import InvalidInput
+from promptgauge.model.comparison import Comparison
 from promptgauge.model.result import Result
 from promptgauge.model.run import Run, RunView
 from promptgauge.model.summary import Summary
@@ -55,27 +53,3 @@ class Outcome:
 
     def __repr__(self) -> str:
         return f"<Run {self.run.id}. {self.gate.headline}: {' '.join(self.gate.reasons)}>"
-
-
-@dataclass(frozen=True)
-class Bar:
-    """What a run must reach. Made before any call, so that a bad setting costs nothing."""
-
-    min_pass_rate: float | None = None
-    baseline: RunView | None = None
-    max_drop: float | None = None
-    metric: Metric = "pass"
-
-    def __post_init__(self) -> None:
-        check_gate(self.min_pass_rate, self.max_drop, has_baseline=self.baseline is not None)
-        if self.baseline and next(self.baseline.scores(), None) is None:
-            raise InvalidInput(f"The baseline, run {self.baseline.run.id}, has no results to compare with.")
-
-    def measure(self, view: RunView) -> Outcome:
-        try:
-            comparison = compare(self.baseline, view, self.metric) if self.baseline else None
-        except InvalidInput as unpaired:
-            # The run has been paid for, so its reports are still written.
-            return Outcome(view, Gate("failed", [unpaired.detail]))
-        gate = apply_gate(view.run, min_pass_rate=self.min_pass_rate, comparison=comparison, max_drop=self.max_drop)
-        return Outcome(view, gate, comparison)

@@ -9,19 +9,22 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError
 
+from promptgauge.analysis.standing import standing_of
 from promptgauge.hosting.local import data_folder
 from promptgauge.hosting.threads import drive
+from promptgauge.library.code_under_test import code_digests, code_files
+from promptgauge.library.conclusion import Conclusion, refuse_overwriting
 from promptgauge.library.workspace import Workspace
 from promptgauge.model.errors import Conflict, InvalidInput, NotFound
 from promptgauge.model.local import Local
-from promptgauge.model.run import Evaluation, Progress, RunView
+from promptgauge.model.run import Evaluation, Progress, RunSpec, RunView
 from promptgauge.model.variant import Model
 from promptgauge.providers.cache import ReplyCache
 from promptgauge.providers.catalogue import check_model
 from promptgauge.providers.settings import ADDRESSES
 from promptgauge.runs.drafts import drafting
 from promptgauge.runs.prepare import freeze
-from promptgauge.runs.regrade import copy_outputs, with_todays_checks
+from promptgauge.runs.regrade import copy_outputs, mark_as_regrade, with_todays_checks
 from promptgauge.runs.starter import RunStarter
 from promptgauge.runs.steps import RunSteps
 from promptgauge.runs.tasks import beside, wait_for
@@ -54,10 +57,11 @@ class Runner:
         replies: Replies,
         on_progress: Callable[[Progress], None] | None = None,
         *,
-        aside: bool = False,
+        conclusion: Conclusion | None = None,
+        on_note: Callable[[str], None] = lambda note: None,
     ) -> None:
-        """Runs made `aside` do not become the folder's `latest`."""
-        self._aside = aside
+        """Runs with no `conclusion` are made aside, and do not become the folder's `latest`."""
+        self._conclusion, self._on_note = conclusion, on_note
         self._workspace, self._site = workspace, workspace.site
         self._replies, self._on_progress = replies, on_progress
         self._starter = RunStarter(workspace.site, workspace.account)
@@ -85,6 +89,8 @@ class Runner:
             raise Conflict("This run was started through the API or the web app: resume it there.")
         if not view.record.ended and self._site.driver.is_driving(view.record.job):
             raise Conflict(f"Run {view.run.id} is still going in another process.")
+        if not standing_of(view.run).resumable:
+            raise Conflict(f"Run {view.run.id} is complete, so there is nothing to resume.")
         with suppress(InvalidInput):
             for _ in evaluation.cases:  # reading a case is what finds its judges' keys
                 pass
@@ -93,10 +99,17 @@ class Runner:
         for model in [*models, *([spec.judge] if spec.judge else [])]:
             _rebind(model, evaluation)
             check_model(model, local.env, local, need_key=not self._replies.replay)
+        today = code_digests(spec.variants, local.folder)
+        if changed := sorted(name for name, digest in view.record.code.items() if today.get(name) != digest):
+            raise Conflict(
+                f"The code under test has changed since run {view.run.id} began: {changed[0]}. "
+                "A resume would mix two versions in one run, so start a new one."
+            )
+        self._refuse_overwriting(local, spec)
         following = view.record.job.model_copy(update={"attempt": view.record.job.attempt + 1})
         with self._workspace.holding(following), self._cache(evaluation.use_cache, extend=True) as cache:
             spec.max_concurrency = max_concurrency or spec.max_concurrency
-            return self._drive(self._starter.reopen(view, max_cost_usd), local, cache)
+            return self._drive(self._starter.reopen(view, max_cost_usd, local, self._keep_conclusion), local, cache)
 
     def _store(self, record: RunRecord, evaluation: Evaluation, source: RunView | None) -> None:
         workspace, local, spec, cases = self._workspace, evaluation.local, evaluation.spec, evaluation.cases
@@ -104,16 +117,35 @@ class Runner:
         if source:
             spec = spec.model_copy(update={"variants": source.spec.variants, "repeat": source.spec.repeat})
             cases = with_todays_checks(source, cases)
-            record.run.regrade_of, record.run.models = source.run.id, source.run.models
+            mark_as_regrade(record.run, source.run)
         freeze(self._site, record, spec, cases, local, need_keys=not self._replies.replay)
+        self._refuse_overwriting(local, spec)
+        self._keep_conclusion(record)
         view = StoredRun(self._site, record)
         if source:
             copy_outputs(self._site, source, view, local)
+        else:
+            record.run.partial = evaluation.subset
+            record.code = code_digests(spec.variants, local.folder)
         record.prepared = True
         workspace.suite_of(evaluation, view.frozen.manifest.cases)
-        folders = set() if self._aside else {str(Path.cwd()), str(local.folder)}
+        folders = {str(Path.cwd()), str(local.folder)} if self._conclusion else set()
         self._starter.store(
             record, *(workspace.suites.folder_pointer(folder, record.job.suite_id) for folder in folders)
+        )
+
+    def _keep_conclusion(self, record: RunRecord) -> None:
+        if self._conclusion:
+            record.gate, record.reports = self._conclusion.rules, [*map(str, self._conclusion.reports)]
+            if record.gate.baseline:
+                record.run.held_to_baseline = False
+
+    def _refuse_overwriting(self, local: Local, spec: RunSpec) -> None:
+        record, replay = self._replies.record, self._replies.replay
+        inputs = {*local.inputs, *code_files(spec.variants, local.folder)}
+        refuse_overwriting(filter(None, [record]), inputs)
+        refuse_overwriting(
+            self._conclusion.reports if self._conclusion else (), filter(None, [*inputs, record, replay])
         )
 
     def _cache(self, wanted: bool, *, extend: bool) -> ReplyCache:
@@ -125,9 +157,13 @@ class Runner:
         job = record.job
         steps = RunSteps(self._site, job, local, cache)
         steps.record = record
+        notes = list(dict.fromkeys(local.notes))
+        for note in notes:
+            self._on_note(note)
         if replay := self._replies.replay:
-            note = f"Replayed from {replay.name}: no model was called."
-            steps.records.update(job.id, lambda stored: stored.run.notes.append(note))
+            notes.append(f"Replayed from {replay.name}: no model was called.")
+        if notes:
+            steps.records.update(job.id, lambda stored: stored.run.notes.extend(notes))
         reader = self._workspace.reader
         try:
             wait_for(beside(self._report(steps), drive(steps, self._site.clock)))

@@ -13,7 +13,9 @@ from promptgauge.model.account import LOCAL_ACCOUNT_ID, Account
 from promptgauge.model.clock import Clock, new_id
 from promptgauge.model.errors import NotFound
 from promptgauge.model.job import Job
+from promptgauge.model.plan import Plan
 from promptgauge.model.run import Evaluation, Run, RunView
+from promptgauge.model.settings import read_settings
 from promptgauge.model.suite import MAX_NAME_CHARS, Suite
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
@@ -33,6 +35,10 @@ class Workspace:
     @cached_property
     def site(self) -> Site:
         return open_site(self.env, rpm=self._rpm, clock=self._clock)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return read_settings(self.env, owner_requests_per_minute=self._rpm).plans[self.account.plan]
 
     @cached_property
     def suites(self) -> SuiteStore:

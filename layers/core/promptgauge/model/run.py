@@ -67,7 +67,7 @@ class Subset(Shape):
     """How a run's cases were chosen, when they are not the whole suite."""
 
     # Completes "Only …": "the first 3 cases".
-    description: str
+    description: str = Field(max_length=1000)
     # Chosen because they had failed. They can then only look better, so they give no verdict.
     by_outcome: bool = False
 

@@ -1,11 +1,12 @@
 """One step's paid calls, held to the account's allowance and the run's cost cap."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from types import TracebackType
 from typing import Self, TypeVar
 
 from promptgauge.accounts.quota import Quota
 from promptgauge.model.call import Call
+from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.local import Local
 from promptgauge.model.variant import Message, Model
@@ -18,7 +19,21 @@ T = TypeVar("T")
 
 
 class CapReached(Exception):
-    """No more may be spent. The work that wanted the call is left for a resume."""
+    """No more may be spent, or the job has been cancelled. The work that wanted the call is left for a resume."""
+
+
+class _WatchedClock(Clock):
+    """A call that has waited, for a retry or a rate limit, finds out whether its job is still wanted."""
+
+    def __init__(self, clock: Clock, after_waiting: Callable[[], Awaitable[None]]) -> None:
+        self._clock, self._after_waiting = clock, after_waiting
+
+    def now(self) -> float:
+        return self._clock.now()
+
+    async def sleep(self, seconds: float) -> None:
+        await self._clock.sleep(seconds)
+        await self._after_waiting()
 
 
 class Calls:
@@ -26,6 +41,7 @@ class Calls:
         self,
         site: Site,
         record: JobRecord,
+        is_cancelled: Callable[[], Awaitable[bool]],
         *,
         local: Local | None = None,
         cache: ReplyCache | None = None,
@@ -39,7 +55,8 @@ class Calls:
         self.lessons = record.lessons.model_copy(deep=True)
         self.spent_usd = spent_usd
         self._max_cost_usd = max_cost_usd
-        self._clock = site.clock
+        self.cancelled, self._is_cancelled = False, is_cancelled
+        self._clock = _WatchedClock(site.clock, self._check_cancelled)
         # A plan that does not wait paid for every call when the job was admitted.
         metered = plan.waits and plan.requests_per_minute is not None
         self._quota = Quota(site, record.job.account_id, plan) if metered else None
@@ -47,7 +64,7 @@ class Calls:
         self.caller = Caller(
             local.env if local else site.provider_env(),
             local,
-            clock=site.clock,
+            clock=self._clock,
             deadline_s=deadline_s or plan.deadline_s,
             retries=plan.retries,
             lessons=self.lessons,
@@ -85,10 +102,15 @@ class Calls:
         # Work is started only with a permit at hand, so this waits only for a retry or a further judge.
         while wait_s := self.wait_s():
             await self._clock.sleep(wait_s)
-        if self.capped:
+        if self.capped or self.cancelled:
             raise CapReached
         if self._quota:
             self._permits -= 1
+
+    async def _check_cancelled(self) -> None:
+        if self.cancelled or await self._is_cancelled():
+            self.cancelled = True
+            raise CapReached
 
     def _spend(self, cost_usd: float) -> None:
         self.spent_usd += cost_usd

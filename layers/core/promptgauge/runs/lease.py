@@ -134,12 +134,26 @@ class LeasedSteps(ABC, Generic[R]):
 
         self.record = self._update(owned, *also)
 
+    async def is_cancelled(self) -> bool:
+        """As stored now, and not as of the last heartbeat. Raises `Superseded` for a job that has gone."""
+
+        def read() -> bool:
+            if (record := self.records.find(self.job.id)) is None:
+                raise Superseded
+            self._require_current(record)
+            self.look_around()
+            return record.cancelling
+
+        return await in_thread(read)
+
     def confirm_lease(self) -> None:
         """Called before writing, by a worker that may have stalled past its lease."""
         if self.record.lease_until <= self.site.clock.now():
             self.save(lambda record: None)
 
-    def end(self, change: Callable[[R], object]) -> None:
+    def end(self, change: Callable[[R], object]) -> R | None:
+        """The record, if it was this call that ended the job."""
+
         def ending(record: R) -> None:
             self._require_current(record)
             change(record)
@@ -147,6 +161,8 @@ class LeasedSteps(ABC, Generic[R]):
 
         with suppress(Superseded):
             self.record = self._update(ending, deactivation(self.job))
+            return self.record
+        return None
 
     def hand_over(self) -> None:
         def next_attempt(record: R) -> None:

@@ -46,7 +46,7 @@ class Pump:
     def cancel(self) -> None:
         if self._running and not self._stopped and not self._cutoff.expired():
             self._cutoff.reschedule(self._now() + _CANCEL_GRACE_S)
-        self._stopped = True
+        self._stopped = self._calls.cancelled = True
 
     async def _work(self, work: Iterator[T], handle: Callable[[T], Awaitable[None]]) -> None:
         for item in work:
@@ -59,7 +59,7 @@ class Pump:
                 self._work_left = True
 
     def _must_stop(self) -> bool:
-        if self._stopped or self._calls.capped or self._now() >= self._last_start:
+        if self._calls.cancelled or self._calls.capped or self._now() >= self._last_start:
             return True
         self.out_of_allowance = self._calls.wait_s() > 0
         return self.out_of_allowance

@@ -1,18 +1,26 @@
 """A regrade is a run that starts with another run's outputs already in their places."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import blake2b
+from typing import Any
+
+from pydantic_core import to_json
 
 from promptgauge.checks.scoring import grade
 from promptgauge.model.case import Case
 from promptgauge.model.local import Local
 from promptgauge.model.result import Result
-from promptgauge.model.run import RunView
+from promptgauge.model.run import Run, RunSpec, RunView
+from promptgauge.providers.catalogue import kind_of
 from promptgauge.runs.view import StoredRun
+from promptgauge.scripting.prompts import prompt_variables
+from promptgauge.scripting.templates import as_text
 from promptgauge.site import Site
 from promptgauge.storage.table import Item
 
 # What made the outputs stays as it was. The rest of a case says how to grade them.
-_MADE_THE_OUTPUT = {"variables", "prefix", "suffix", "provider_output", "variants"}
+_MADE_THE_OUTPUT = {"id", "prefix", "suffix", "provider_output", "variants"}
 _OF_THE_CALL = (
     *("case_id", "variant", "model", "answered_by", "repeat"),
     *("latency_ms", "total_tokens", "cost_usd", "cached", "tool_calls", "structured", "reply_metadata"),
@@ -21,17 +29,62 @@ _OF_THE_CALL = (
 _BATCH_BYTES = 1 << 20
 
 
+def mark_as_regrade(run: Run, source: Run) -> None:
+    """Grading outputs again does not make them whole, nor fit to be a baseline."""
+    run.regrade_of, run.models, run.partial = source.id, source.models, source.partial
+    run.held_to_baseline = False if source.held_to_baseline is False else None
+
+
 def with_todays_checks(source: RunView, today: Iterable[Case]) -> Iterator[Case]:
     """A case that the suite no longer has keeps the checks that it had."""
-    # A results file may hold no variables. Then today's stand in, and otherwise they need not be held in memory.
-    known = any(case.variables for case in source.cases())
-    kept = _MADE_THE_OUTPUT if known else _MADE_THE_OUTPUT - {"variables"}
-    checking = {case.id: case.model_dump_json(exclude=kept, exclude_defaults=True).encode() for case in today}
-    for case in source.cases():
-        if held := checking.get(case.id):
-            yield Case.model_validate_json(held).model_copy(update={name: getattr(case, name) for name in kept})
+    return (now or case for case, now in matched_cases(source, today))
+
+
+def matched_cases(source: RunView, today: Iterable[Case]) -> Iterator[tuple[Case, Case | None]]:
+    """Each of the run's cases, and that case as it is graded today.
+
+    An id may be made from all of a case's variables, so correcting an answer changes it. Cases that find no partner by
+    id are therefore matched by what the model was asked.
+    """
+    asked = _question_variables(source.spec)
+    old_ids = {case.id for case in source.cases()}
+    by_id: dict[str, bytes] = {}
+    by_question: defaultdict[bytes, deque[bytes]] = defaultdict(deque)
+    for case in today:
+        held = case.model_dump_json(exclude_defaults=True).encode()
+        if case.id in old_ids:
+            by_id[case.id] = held
         else:
-            yield case
+            by_question[_question(case, asked(case))].append(held)
+    for case in source.cases():
+        question = asked(case)
+        waiting = None if case.id in by_id else by_question.get(_question(case, question))
+        if line := waiting.popleft() if waiting else by_id.get(case.id):
+            now = Case.model_validate_json(line)
+            kept = {name: getattr(case, name) for name in _MADE_THE_OUTPUT}
+            yield case, now.model_copy(update=kept | {"variables": now.variables | question})
+        else:
+            yield case, None
+
+
+def _question_variables(spec: RunSpec) -> Callable[[Case], dict[str, Any]]:
+    named = {name for variant in spec.variants for name in prompt_variables(variant.prompt)}
+    # The user's own code is handed every variable, and may read any but the answer.
+    sees_all = any(one.prompt.function or kind_of(one.model, None) not in ("vendor", "echo") for one in spec.variants)
+
+    def asked(case: Case) -> dict[str, Any]:
+        unnamed = sees_all or case.provider_output is not None or not named
+        return {
+            name: value
+            for name, value in case.variables.items()
+            if name in named or (unnamed and name != "expected" and as_text(value) not in ("", case.expected))
+        }
+
+    return asked
+
+
+def _question(case: Case, variables: dict[str, Any]) -> bytes:
+    return blake2b(to_json([sorted(variables.items()), case.prefix, case.suffix, case.provider_output])).digest()
 
 
 def copy_outputs(site: Site, source: RunView, target: StoredRun, local: Local | None) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from promptgauge.model.run import MAX_IN_FLIGHT, MAX_REPEAT, RunSpec
+from promptgauge.model.run import MAX_IN_FLIGHT, MAX_REPEAT, RunSpec, Subset
 from promptgauge.model.shape import Shape
 
 ModelId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
@@ -29,3 +29,4 @@ class UploadedRunRequest(Shape):
 
     spec: RunSpec
     batches: int = Field(ge=1, le=100_000)
+    partial: Subset | None = None

@@ -33,6 +33,7 @@ class Shift:
         time_left_s: float,
         local: Local | None,
         cache: ReplyCache | None,
+        is_cancelled: Callable[[], Awaitable[bool]],
     ) -> None:
         spec, slots = view.spec, in_flight(view.spec, view.record.plan)
         self._clock, self._spec, self._store, self._writer, self._local = site.clock, spec, view.store, writer, local
@@ -41,6 +42,7 @@ class Shift:
         self.calls = Calls(
             site,
             view.record,
+            is_cancelled,
             local=local,
             cache=cache,
             in_flight=slots,

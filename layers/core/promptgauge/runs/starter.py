@@ -10,6 +10,7 @@ from promptgauge.model.case import Case
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
 from promptgauge.model.job import Job
+from promptgauge.model.local import Local
 from promptgauge.model.run import Progress, Run, RunSpec
 from promptgauge.model.suite import DEFAULT_RUBRIC, Suite
 from promptgauge.model.variant import Model, Prompt, variants_of
@@ -18,7 +19,7 @@ from promptgauge.runs.census import Census
 from promptgauge.runs.lease import request_cancel
 from promptgauge.runs.prepare import freeze, vet
 from promptgauge.runs.reader import RunReader
-from promptgauge.runs.regrade import with_todays_checks
+from promptgauge.runs.regrade import mark_as_regrade, with_todays_checks
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, UploadedRunRequest
 from promptgauge.runs.steps import RunSteps
 from promptgauge.runs.view import StoredRun
@@ -63,7 +64,7 @@ class RunStarter:
 
         def begin(once: Once) -> str:
             record = self.draft(suite, request.spec)
-            record.upload = (upload_id, request.batches)
+            record.upload, record.run.partial = (upload_id, request.batches), request.partial
             return self._admit(record, request.spec, self._suites.uploaded(suite_id, *record.upload), None, once)
 
         return self._once(suite_id, key, f"upload {upload_id} {request}", begin)
@@ -75,7 +76,7 @@ class RunStarter:
             _require_ended_and_hosted(source.record, "regrade")
             spec = _judged(source.spec.model_copy(), suite, request)
             record = self.draft(suite, spec)
-            record.run.regrade_of = run_id
+            mark_as_regrade(record.run, source.run)
             count = max(suite.case_count, source.frozen.manifest.cases)
             today = self._own_cases(record)
             cases = with_todays_checks(source, today) if self._counts_now(count) else source.cases()
@@ -97,7 +98,7 @@ class RunStarter:
             check_calls(self.plan, 0, calls, f"This run still needs {calls:,}.")
             with admitted(self._site, self._account.id, self.plan, calls):
                 claim = once.claim(run_id, self._site.clock.now())
-                RunSteps(self._site, self.reopen(view, request.max_cost_usd, *claim).job).launch()
+                RunSteps(self._site, self.reopen(view, request.max_cost_usd, None, None, *claim).job).launch()
             return run_id
 
         return self._once(suite_id, key, f"resume {run_id} {request}", begin)
@@ -120,10 +121,22 @@ class RunStarter:
             *also,
         )
 
-    def reopen(self, view: StoredRun, max_cost_usd: float | None, *also: Write) -> RunRecord:
+    def reopen(
+        self,
+        view: StoredRun,
+        max_cost_usd: float | None,
+        local: Local | None,
+        change: Callable[[RunRecord], None] | None,
+        *also: Write,
+    ) -> RunRecord:
         """Queues the run again under its next attempt, to finish it and retry its errors."""
         manifest, job = view.frozen.manifest, view.record.job
         cap = manifest.spec.max_cost_usd = max_cost_usd or manifest.spec.max_cost_usd
+        if max_cost_usd:  # it can be kept only if every price is known
+            census = Census(manifest.spec.model_copy(), regrade=view.run.regrade_of is not None)
+            for case in view.cases():
+                census.count(case)
+            census.settle_models(local.env if local else self._site.provider_env(), local, need_keys=False)
         if cap is not None and view.run.spent_usd >= cap:
             raise InvalidInput(f"This run has spent ${view.run.spent_usd:.4f}. Resume it with a cost cap above that.")
 
@@ -138,6 +151,8 @@ class RunStarter:
             run = record.run
             run.status, run.error, run.finished_at, run.summary = "queued", None, None, None
             run.notes, run.halted = [], []
+            if change:
+                change(record)
 
         view.frozen.put_manifest(manifest)
         return run_records(self._site.table, job.account_id, job.suite_id).update(

@@ -141,11 +141,13 @@ class RunSteps(LeasedSteps[RunRecord]):
 
     async def _work(self, view: StoredRun, step: StepName, time_left_s: float) -> Next:
         window = await in_thread(lambda: Window(view, self.record.window))
-        shift = Shift(self.site, view, window, Writer(self._put_all), time_left_s, self._local, self._cache)
+        shift = Shift(
+            self.site, view, window, Writer(self._put_all), time_left_s, self._local, self._cache, self.is_cancelled
+        )
         self._shift = shift
         async with shift.calls as calls:
             if not await (shift.generate() if step == "generate" else shift.judge()):
-                if calls.capped or self.record.cancelling:
+                if calls.capped or calls.cancelled or self.record.cancelling:
                     return Next("summarise")
                 return Next(step, calls.wait_s() if shift.pump.out_of_allowance else 0)
         if step == "generate":

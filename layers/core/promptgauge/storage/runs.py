@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 from pydantic_core import from_json, to_json
 
+from promptgauge.model.gate import GateRules
 from promptgauge.model.job import Job
 from promptgauge.model.result import Result, Score
 from promptgauge.model.run import Progress, Run
@@ -20,6 +21,10 @@ class RunRecord(JobRecord):
     run: Run
     # For a run of a file: the working folder and the options that it was read with, so that it can be read again.
     origin: dict[str, Any] | None = None
+    # Also what a resume must keep to: its gate, its reports' paths, and a digest of each file of the code under test.
+    gate: GateRules = Field(default_factory=GateRules)
+    reports: list[str] = Field(default_factory=list)
+    code: dict[str, str] = Field(default_factory=dict)
     # Where Prepare finds the cases, until it has frozen them: an upload, or the suite's own up to this id.
     prepared: bool = False
     last_case_id: str = ""

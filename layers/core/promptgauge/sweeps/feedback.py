@@ -14,6 +14,9 @@ def retry_prompt(task: str, previous: Iteration, threshold: float) -> str:
         f"<previous-output>\n{previous.output}\n</previous-output>",
         f"<scores>\n{scores}\n</scores>",
         f"<feedback>\n{previous.feedback}\n</feedback>" if previous.feedback else "",
+        "It was cut off at the token limit, so it cannot pass. Be briefer."
+        if previous.finish_reason == "length"
+        else "",
         "The files that you changed are still as you left them." if previous.changes else "",
         "Do the task again. Keep what was good, mend what fell short, and give the whole result.",
     ]

@@ -72,7 +72,9 @@ class SweepSteps(LeasedSteps[SweepRecord]):
             sweep.halted = list(record.lessons.halted.values())
             sweep.notes = [note for note in (*notes_of(record.lessons), *notes) if note != error]
 
-        self.end(conclude)
+        if (record := self.end(conclude)) and record.prepaid:
+            # To the minute that they came from, so a later minute gains nothing.
+            Quota(self.site, self.job.account_id, record.plan).give_back(record.prepaid_minute, record.prepaid)
 
     def look_around(self) -> None:
         if Tombstones(self.site.table, self.job.account_id).cover(self.job.suite_id):
@@ -84,7 +86,14 @@ class SweepSteps(LeasedSteps[SweepRecord]):
 
     async def _call(self, work: _Work, iteration: Iteration, time_left_s: float) -> Next:
         record, spec = self.record, self._store.spec(self.job.id)
-        calls = Calls(self.site, record, local=self._local, deadline_s=spec.timeout_s, spent_usd=record.sweep.spent_usd)
+        calls = Calls(
+            self.site,
+            record,
+            self.is_cancelled,
+            local=self._local,
+            deadline_s=spec.timeout_s,
+            spent_usd=record.sweep.spent_usd,
+        )
         pump = self._pump = Pump(calls, 1, time_left_s)
         began = False
 
@@ -100,7 +109,7 @@ class SweepSteps(LeasedSteps[SweepRecord]):
 
         async with calls:
             if not await pump.run(iter([iteration]), attempt):
-                if not began or self.record.cancelling:
+                if not began or calls.cancelled:
                     return Next(_due(self.record), calls.wait_s() if pump.out_of_allowance else 0)
                 # Asking again could go on for ever.
                 iteration.status, iteration.error = "error", "The call did not finish in the time that a step has."
@@ -115,6 +124,7 @@ class SweepSteps(LeasedSteps[SweepRecord]):
         reply = await calls.caller.complete(call)
         iteration.output, iteration.answered_by = reply.text, reply.answered_by
         iteration.latency_ms, iteration.total_tokens = reply.latency_ms, reply.total_tokens
+        iteration.finish_reason = reply.finish_reason
         iteration.status = "pending" if spec.scoring else "ungraded"
 
     async def _judge(self, spec: SweepSpec, calls: Calls, iteration: Iteration) -> None:
@@ -126,7 +136,8 @@ class SweepSteps(LeasedSteps[SweepRecord]):
         judge = ModelJudge(calls, scoring.judge)
         scores = await score_criteria(judge, None, scoring.criteria, spec.prompt, iteration.output or "", context)
         iteration.overall_score, iteration.criteria = scores.overall_score, scores.criteria
-        iteration.feedback, iteration.passed = scores.feedback, reaches(scores.overall_score, scoring.pass_threshold)
+        iteration.feedback = scores.feedback
+        iteration.passed = reaches(scores.overall_score, scoring.pass_threshold) and iteration.finish_reason != "length"
         iteration.status = "passed" if iteration.passed else "failed"
 
     def _keep(self, iteration: Iteration, calls: Calls) -> Next:
@@ -139,7 +150,7 @@ class SweepSteps(LeasedSteps[SweepRecord]):
             sweep.spent_usd = calls.spent_usd
             sweep.trend[iteration.iteration - 1 :] = [score]
             sweep.errors += iteration.status == "error"
-            if score is not None and (sweep.best_score is None or score > sweep.best_score):
+            if score is not None and (iteration.passed or sweep.best_score is None or score > sweep.best_score):
                 sweep.best_iteration, sweep.best_score, sweep.passed = iteration.iteration, score, iteration.passed
             kept.append(record)
 
@@ -150,10 +161,6 @@ class SweepSteps(LeasedSteps[SweepRecord]):
 
     def _summarise(self) -> Next:
         record = self.record
-        if record.prepaid:
-            self.save(lambda record: setattr(record, "prepaid", 0))
-            # To the minute that they came from, so a later minute gains nothing.
-            Quota(self.site, self.job.account_id, record.plan).give_back(record.prepaid_minute, record.prepaid)
         if halted := next(iter(record.lessons.halted.values()), None):
             self.stop("failed", halted)
         else:
