@@ -19,8 +19,10 @@ from waitress.server import create_server
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.downloads import DOWNLOAD_PATH, Downloads, signed_file
 from promptgauge.accounts.export import Exports
+from promptgauge.accounts.sessions import Sessions
 from promptgauge.hosting.http import Handler
 from promptgauge.hosting.local import pick_up
+from promptgauge.model.account import LOCAL_ACCOUNT_ID
 from promptgauge.model.errors import Forbidden, PromptgaugeError, SetupError
 from promptgauge.site import Site
 from promptgauge_api import app as api
@@ -39,6 +41,8 @@ class Server:
         self._site, self._token = site, secrets.token_urlsafe(32)
         self._api = api.create_handler(site)
         listener = _listen(port)
+        # An earlier link's sessions end here and not in `stop`, which a killed server never reaches.
+        Sessions(site).close_all(LOCAL_ACCOUNT_ID)
         self.url = f"http://{HOST}:{listener.getsockname()[1]}"
         logging.getLogger("waitress").setLevel(logging.ERROR)
         self._channels: dict[int, Any] = {}

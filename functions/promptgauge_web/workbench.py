@@ -1,5 +1,7 @@
 """What the Evals page needs for a suite's cases and its Run card."""
 
+import re
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 from promptgauge.hosting import services
 from promptgauge.hosting.http import current_account, current_site
 from promptgauge.model.case import Case
-from promptgauge.model.errors import SetupError
+from promptgauge.model.errors import InvalidInput, SetupError
 from promptgauge.model.suite import Suite
 from promptgauge.model.variant import Model, Prompt
 from promptgauge.reports.board import input_of
@@ -18,18 +20,18 @@ from promptgauge_web.forms import whole_number
 FIRST_MODEL = "openrouter/free"
 # The Run card is drawn on every visit, so it speaks for only this much of a larger suite.
 _CASES_READ, _BYTES_READ = 2000, 4 << 20
+# Also where a `default` or an `if` guards it, so that it is sent without being needed.
+_NAMES_INPUT = re.compile(r"\{[{%][^{}]{0,200}\binput\b")
 
 
 def workbench(suite: Suite) -> dict[str, Any]:
     from promptgauge.checks.catalogue import judge_calls  # the checks and providers are slow to import
-    from promptgauge.scripting.prompts import prompt_variables
 
     read, unread = take(services.suites().cases_from(suite.id), _CASES_READ, _BYTES_READ)
     asked = [case for case in read if case.provider_output is None]
     prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
-    needed = sorted({name for prompt in prompts for name in prompt_variables(prompt)})
-    # A guarded variable is not needed, and is still sent.
-    sends_input = "input" in needed or any("input" in each.model_dump_json(exclude_defaults=True) for each in prompts)
+    needed = _needed_by(prompts)
+    sends_input = any(_NAMES_INPUT.search(prompt.model_dump_json()) for prompt in prompts)
     return {
         "case_list": case_list(suite.id),
         "place": list_place(),
@@ -49,6 +51,14 @@ def workbench(suite: Suite) -> dict[str, Any]:
             "exact": unread is None,
         },
     }
+
+
+def _needed_by(prompts: list[Prompt]) -> list[str]:
+    from promptgauge.scripting.prompts import prompt_variables
+
+    with suppress(InvalidInput):  # the page on which a template is mended must still open
+        return sorted({name for prompt in prompts for name in prompt_variables(prompt)})
+    return []
 
 
 def _is_blank(case: Case, name: str) -> bool:

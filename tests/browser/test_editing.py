@@ -191,7 +191,7 @@ def test_an_edited_input_reaches_a_template_that_names_its_column(bench, fake):
 
 
 def test_an_input_that_the_prompt_does_not_send_is_pointed_out(bench):
-    page = bench.open({"question": "old", "input": "edited"}, template="Q: {{question}}")
+    page = bench.open({"question": "old", "input": "edited"}, template="Answer this input: {{question}}")
 
     expect(page.locator(".cases li")).to_contain_text("question: old")
     expect(page.locator("#run")).to_contain_text("the model will not see the Input of 1 of 1 case (case 0).")

@@ -5,6 +5,7 @@ import pytest
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.hosting.http import SESSION_COOKIE
+from tests.web.sites import serving
 
 
 def test_the_printed_link_signs_in_with_a_guarded_cookie(served):
@@ -12,6 +13,16 @@ def test_the_printed_link_signs_in_with_a_guarded_cookie(served):
 
     assert reply.headers["location"] == "/app/account"
     assert reply.headers["set-cookie"].endswith("HttpOnly; SameSite=Lax")
+
+
+def test_the_printed_links_session_ends_with_its_server_and_other_accounts_stay_signed_in(home):
+    with serving(home, {}) as first:
+        sessions = [httpx.get(first.server.sign_in_link()).cookies[SESSION_COOKIE], first.visitor("pro").session]
+
+    with serving(home, {}) as second:
+        replies = [httpx.get(f"{second.url}/api/account", cookies={SESSION_COOKIE: one}) for one in sessions]
+
+    assert [reply.status_code for reply in replies] == [401, 200]
 
 
 @pytest.mark.parametrize(

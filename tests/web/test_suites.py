@@ -38,12 +38,12 @@ def test_terms_read_back_from_their_form(terms):
 
 def test_an_imported_input_and_expected_text_are_each_one_value_in_the_api_too(pro):
     suite = pro.suite().rpartition("/")[2]
-    variables = {"question": "a", "input": "a", "expected": "b", "tone": "dry"}
+    variables = {"question": "a", "input": "a", "answer": "b", "expected": "b", "tone": "dry"}
     [case] = Suites(pro.site, pro.account).add_cases(suite, [Case(id="", name="n", variables=variables, expected="b")])
 
     changed = pro.patch(f"/api/evaluations/{suite}/cases/{case.id}", json={"input": "c", "expected": "d"}).json()
 
-    assert changed["variables"] == {"question": "c", "expected": "d", "tone": "dry"}
+    assert changed["variables"] == {"question": "c", "answer": "d", "expected": "d", "tone": "dry"}
 
 
 def test_renaming_a_case_leaves_what_the_form_cannot_hold(pro):

@@ -38,7 +38,7 @@ def edit_case(suite_id: str, case_id: str, sent: Form | None = None) -> Reply:
         suite_id=suite_id,
         case=case,
         stored=texts_of(case),
-        aliases=[name for name, of in aliases_of(case).items() if of == "input"],
+        aliases=aliases_of(case),
         place=list_place(),
     )
 

@@ -10,6 +10,7 @@ from promptgauge.model.errors import Conflict, InvalidInput
 from promptgauge.model.shape import Page
 from promptgauge.model.suite import Suite
 from promptgauge.site import Site
+from promptgauge.storage.layout import checked
 from promptgauge.storage.suites import SuiteStore
 from promptgauge.storage.table import LAST
 from promptgauge.suites.requests import CaseChanges, CaseRequest, RemoteSuiteRequest, SuiteChanges, SuiteRequest
@@ -66,7 +67,7 @@ class Suites:
     def cases_from(self, suite_id: str, case_id: str = "", *, backwards: bool = False) -> Iterator[Case]:
         """Streams them from this id, or with none from either end."""
         self._store.require(suite_id)
-        cases = self._store.cases(suite_id)
+        cases, case_id = self._store.cases(suite_id), case_id and checked(case_id)
         return cases.all(up_to=case_id or LAST, newest_first=True) if backwards else cases.all(since=case_id)
 
     def case(self, suite_id: str, case_id: str) -> Case:
@@ -165,11 +166,14 @@ def case_of(request: CaseRequest) -> Case:
 
 def aliases_of(case: Case) -> dict[str, str]:
     """Variables that repeat the `input` or the `expected` text, as an import's columns do, and are edited with it."""
-    text, aliases = case.variables.get("input"), {}
-    if text and isinstance(text, str):
-        aliases = {name: "input" for name, value in case.variables.items() if name != "input" and value == text}
-    if case.variables.get("expected") == (case.expected or ""):
-        aliases["expected"] = "expected"
+    texts = {"input": case.variables.get("input")}
+    aliases = {}
+    if case.variables.get("expected") == (case.expected or ""):  # only an import sets that variable
+        texts["expected"], aliases["expected"] = case.expected, "expected"
+    for field, text in texts.items():
+        for name, value in case.variables.items():
+            if text and isinstance(text, str) and value == text and name != "input":
+                aliases.setdefault(name, field)
     return aliases
 
 
