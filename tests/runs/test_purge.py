@@ -106,3 +106,36 @@ def test_a_run_cancelled_in_any_phase_resumes_without_a_deleted_case(fake, home,
     assert (run.status, run.summary.passed, run.progress.total) == ("completed", kept, kept)
     assert fake.stats.requests == 2 * kept + ("generate" in taken)
     assert "<1>" not in all_stored(home)
+
+
+def test_a_run_says_how_many_of_its_cases_were_deleted_before_and_after_the_purge(fake):
+    bench = Bench(fake, 5)
+    bench.finish()
+    bench.add("<later>")
+
+    counts = []
+    for names in (["<later>"], ["<1>", "<3>"], ["<4>"]):
+        delete_cases(bench, *names)
+        counts.append(bench.view.run.deleted_cases)
+        settle(bench, times=2)
+        counts.append(bench.view.run.deleted_cases)
+
+    assert counts == [0, 0, 2, 2, 3, 3]
+
+
+def test_many_deleted_cases_are_purged_from_a_run_in_one_pass(fake, home, monkeypatch):
+    bench = Bench(fake, 300)
+    bench.finish()
+    ids = [case.id for case in bench.suites.cases(bench.suite.id).all()]
+    assert bench.suites.delete_cases(bench.suite.id, [*ids[1:], ids[1], "unknown"]) == 299
+    written, put = [], bench.site.blobs.put
+    monkeypatch.setattr(bench.site.blobs, "put", lambda name, parts: (written.append(name), put(name, parts)))
+
+    request_purge(bench.site, "acme")
+    while bench.take("prepare", time_left_s=0).step != "done":  # each step has time for one part
+        pass
+
+    run = bench.view.run
+    assert (run.deleted_cases, run.summary.total, bench.suites.get(bench.suite.id).case_count) == (299, 1, 1)
+    assert len(written) == len(set(written))
+    assert [text for text in ("<0>", "<299>", "/gone") if text in all_stored(home)] == ["<0>"]

@@ -1,74 +1,84 @@
-"""Importing a dataset: upload it, preview it, and add its cases."""
+"""Importing a dataset: upload it, preview it, add its cases, and undo that. One address shows each stage."""
+
+from typing import TYPE_CHECKING
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.hosting import services
 from promptgauge.hosting.http import current_account, current_origin, current_site
-from promptgauge.model.case import Case
-from promptgauge.model.suite import Suite
-from promptgauge.model.variant import Prompt
 from promptgauge.reports.board import input_of
-from promptgauge_web.case_fields import comma_separated
-from promptgauge_web.forms import Form, queries, sent_file, sent_form
+from promptgauge_web.forms import Form, queries, sent_file, sent_form, whole_number
 from promptgauge_web.rendering import Reply, link, page, redirect, suite_address
-from promptgauge_web.staging import StagedFiles
+
+# The readers are slow to import, and few requests need them.
+if TYPE_CHECKING:
+    from promptgauge.suites.imports import Imports
+    from promptgauge_web.previews import Preview
 
 router = Router()
 
 _PREVIEWED = 10
 # A deployment is always on HTTPS, and its Lambda takes 6 MB of base64.
 _HOSTED_BYTES = 4 << 20
+_CHOICES = ("sheet", "input", "expected", "metadata", "skipEmpty")
 
 
 @router.get("/app/evals/<suite_id>/import")
 def choose_file(suite_id: str, sent: Form | None = None) -> Reply:
-    return page("import.html", sent=sent, suite=services.suites().get(suite_id), max_bytes=_max_bytes())
+    imports = services.imports(suite_id)
+    return page("import.html", sent=sent, suite=imports.suite, latest=imports.latest(), max_bytes=_max_bytes())
 
 
 @router.post("/app/evals/<suite_id>/import")
 def upload_file(suite_id: str) -> Reply:
-    form = Form("file")
+    form, imports = Form("file"), services.imports(suite_id)
     with form.attempt():
-        return redirect(f"{suite_address(suite_id)}/import/{_files(suite_id).put(*sent_file())}")
+        return redirect(_address(suite_id, imports.stage(*sent_file())))
     return choose_file(suite_id, form)
 
 
 @router.get("/app/evals/<suite_id>/import/<file_id>")
-def preview_file(suite_id: str, file_id: str, sent: Form | None = None) -> Reply:
-    suite, (name, content) = services.suites().get(suite_id), _files(suite_id).get(file_id)
-    form = sent or Form("columns", dict(queries()))
-    cases: list[Case] = []
-    with form.attempt():
-        cases = _read(name, content, form)
-    return page(
-        "import_preview.html",
-        sent=form,
-        suite=suite,
-        file_id=file_id,
-        file_name=name,
-        total=len(cases),
-        cases=cases[:_PREVIEWED],
-        variables=list(dict.fromkeys(name for case in cases[:1000] for name in case.variables)),
-        missing=_missing_variables(suite, cases),
-        limits=current_site().plan_of(current_account()),
-        input_of=input_of,
-    )
+def show_import(suite_id: str, file_id: str) -> Reply:
+    imports, form = services.imports(suite_id), Form("columns", dict(queries()))
+    record = imports.find(file_id)
+    if record and not (record.state == "failed" and form.text("again")):
+        return page("import_status.html", suite=imports.suite, record=record, choices=_choices(form))
+    name, preview = _read(imports, file_id, form)
+    # Nothing has been refused yet, so the page is a 200 whatever it says.
+    reply = _preview_page(imports, file_id, name, preview, form)
+    reply.status_code = 200
+    return reply
 
 
 @router.post("/app/evals/<suite_id>/import/<file_id>")
 def import_file(suite_id: str, file_id: str) -> Reply:
-    form, files = sent_form("columns"), _files(suite_id)
-    name, content = files.get(file_id)
-    with form.attempt():
-        cases = _read(name, content, form)
-        with files.taken(file_id):
-            services.suites().add_cases(suite_id, cases)
-        return redirect(link(suite_address(suite_id), "cases", done="cases-imported"))
-    return preview_file(suite_id, file_id, form)
+    imports, form = services.imports(suite_id), sent_form("columns")
+    status = redirect(link(_address(suite_id, file_id), **_choices(form)))
+    record = imports.find(file_id)
+    if record and record.state != "failed":
+        return status
+    if form.text("previewed") not in ("", link("file", **_choices(form))):
+        return redirect(link(_address(suite_id, file_id), again=1, changed=1, **_choices(form)))
+    name, preview = _read(imports, file_id, form)
+    if not form.error:
+        with form.attempt():
+            imports.start(file_id, name, preview.cases[: whole_number(form.text("first")) or None])
+            return status
+    return _preview_page(imports, file_id, name, preview, form)
 
 
-def _files(suite_id: str) -> StagedFiles:
-    return StagedFiles(current_site(), current_account(), suite_id)
+@router.post("/app/evals/<suite_id>/import/<file_id>/undo")
+def undo_import(suite_id: str, file_id: str) -> Reply:
+    services.imports(suite_id).undo(file_id)
+    return redirect(_address(suite_id, file_id))
+
+
+def _choices(form: Form) -> dict[str, str]:
+    return {key: form.text(key) for key in _CHOICES}
+
+
+def _address(suite_id: str, file_id: str) -> str:
+    return f"{suite_address(suite_id)}/import/{file_id}"
 
 
 def _max_bytes() -> int:
@@ -77,18 +87,35 @@ def _max_bytes() -> int:
     return _HOSTED_BYTES if current_origin().startswith("https:") else MAX_UPLOAD_BYTES
 
 
-def _read(name: str, content: bytes, form: Form) -> list[Case]:
-    # The readers are slow to import, and few requests need them.
-    from promptgauge.files.request import Columns
-    from promptgauge.files.upload import read_upload
+def _read(imports: "Imports", file_id: str, form: Form) -> tuple[str, "Preview"]:
+    from promptgauge_web.previews import Preview
 
-    named = (form.text(column).strip() or None for column in ("input", "expected"))
-    return read_upload(name, content, Columns(next(named), next(named), comma_separated(form.text("metadata"))))
+    (name, content), preview = imports.file(file_id), Preview()
+    with form.attempt():
+        preview.read(name, content, form, imports.suite, current_site().plan_of(current_account()))
+    return name, preview
 
 
-def _missing_variables(suite: Suite, cases: list[Case]) -> list[str]:
-    from promptgauge.scripting.prompts import prompt_variables
-
-    prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
-    needed = {name for prompt in prompts for name in prompt_variables(prompt)}
-    return sorted(name for name in needed if cases and not any(name in case.variables for case in cases))
+def _preview_page(imports: "Imports", file_id: str, name: str, preview: "Preview", form: Form) -> Reply:
+    found, shown = preview.findings, _choices(form)
+    shown |= {
+        "sheet": found.sheet if len(found.sheets) > 1 else "",
+        "skipEmpty": shown["skipEmpty"] * bool(preview.empty),
+    }
+    return page(
+        "import_preview.html",
+        previewed=link("file", **shown),
+        sent=form,
+        suite=imports.suite,
+        file_id=file_id,
+        file_name=name,
+        total=len(preview.cases),
+        cases=preview.cases[:_PREVIEWED],
+        variables=list(dict.fromkeys(name for case in preview.cases[:1000] for name in case.variables)),
+        found=found,
+        missing=preview.missing,
+        empty=len(preview.empty),
+        room=imports.room,
+        limits=current_site().plan_of(current_account()),
+        input_of=input_of,
+    )

@@ -14,6 +14,7 @@ from promptgauge.sweeps.reader import SweepReader
 # The starters bring in the checks and providers, which reading never needs.
 if TYPE_CHECKING:
     from promptgauge.runs.starter import RunStarter
+    from promptgauge.suites.imports import Imports
     from promptgauge.sweeps.starter import SweepStarter
 
 
@@ -31,6 +32,12 @@ def downloads() -> Downloads:
 
 def suites() -> Suites:
     return Suites(current_site(), current_account())
+
+
+def imports(suite_id: str) -> "Imports":
+    from promptgauge.suites.imports import Imports
+
+    return Imports(current_site(), current_account(), suite_id)
 
 
 def marks(suite_id: str, run_id: str) -> Marks:

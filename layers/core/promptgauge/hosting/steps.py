@@ -19,6 +19,10 @@ def steps_of(site: Site, job: Job) -> Steps:
             from promptgauge.accounts.export import ExportSteps
 
             return ExportSteps(site, job)
+        case "import":
+            from promptgauge.suites.import_steps import ImportSteps
+
+            return ImportSteps(site, job)
         case "sweep":
             from promptgauge.sweeps.steps import SweepSteps
 

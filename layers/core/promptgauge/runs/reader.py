@@ -54,7 +54,9 @@ class RunReader:
         views = [StoredRun(self._site, self._truthful(record)) for record in records]
         for view in views:
             view.gone = gone
-            if gone and view.run.summary:  # until the purge stores the new summary
+            # Until the purge stores the same.
+            if gone and view.run.summary and (indexes := view.frozen.indexes_of(gone)):
+                view.run.deleted_cases = view.frozen.erased() + len(indexes)
                 summarised(view)(view.record)
         return views
 

@@ -85,6 +85,9 @@ class Frozen:
         for number in range(len(self.manifest.bounds) - 1):
             yield from filter(None, self._chunk(number))
 
+    def erased(self) -> int:
+        return self.manifest.cases - sum(1 for _ in self.lines())
+
     def indexes_of(self, case_ids: Collection[str]) -> list[int]:
         openings = {to_json({"id": id_})[:-2] for id_ in case_ids}  # the id comes first, so no line need be parsed
         return [
@@ -94,27 +97,12 @@ class Frozen:
             if line[: line.find(b'",')] in openings
         ]
 
-    def erase_all(self, indexes: Iterable[int]) -> None:
+    def erase(self, indexes: Iterable[int]) -> None:
         for number, within in groupby(indexes, lambda index: bisect_right(self.manifest.bounds, index) - 1):
             lines = self._chunk(number)
             for index in within:
                 lines[index - self.manifest.bounds[number]] = b""
             self._put_chunk(number, lines)
-        self._latest = (-1, None)
-
-    def index_of(self, case_id: str) -> int | None:
-        opening = to_json({"id": case_id})[:-1]  # the id is a case's first field, so no line need be parsed
-        for number, first in enumerate(self.manifest.bounds[:-1]):
-            for index, line in enumerate(self._chunk(number), first):
-                if line.startswith(opening):
-                    return index
-        return None
-
-    def erase(self, index: int) -> None:
-        number = bisect_right(self.manifest.bounds, index) - 1
-        lines = self._chunk(number)
-        lines[index - self.manifest.bounds[number]] = b""
-        self._put_chunk(number, lines)
         self._latest = (-1, None)
 
     def delete(self) -> None:

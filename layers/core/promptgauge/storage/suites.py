@@ -9,13 +9,18 @@ from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.shape import Page
 from promptgauge.model.suite import Suite
 from promptgauge.storage.documents import Documents
+from promptgauge.storage.hiding import WithoutHiddenCases, hidden_prefixes
 from promptgauge.storage.layout import account_path, checked, suite_path
-from promptgauge.storage.table import ABSENT, Add, ConditionFailed, Delete, Item, Key, Put, Require, Table, Write
+from promptgauge.storage.table import ABSENT, LAST, Add, ConditionFailed, Delete, Item, Key, Put, Require, Table, Write
 from promptgauge.storage.tombstones import Tombstone, Tombstones
 
 _UPLOAD_LIFE_S = 24 * 3600
 # Each takes two of the 100 writes that a DynamoDB transaction may hold.
 _DELETED_AT_ONCE = 48
+
+
+def too_many_cases(at_most: int) -> InvalidInput:
+    return InvalidInput("Delete a case, or start another suite.", title=f"Each suite can have up to {at_most:,} cases")
 
 
 class SuiteStore:
@@ -91,18 +96,26 @@ class SuiteStore:
         return True
 
     def cases(self, suite_id: str) -> Documents[Case]:
-        return Documents(self._table, suite_path(self._account_id, suite_id), "case", Case)
+        return Documents(WithoutHiddenCases(self._table), suite_path(self._account_id, suite_id), "case", Case)
 
     def add_cases(self, suite_id: str, cases: Sequence[Case], *, at_most: int) -> None:
         """Adds a few cases, all or none."""
-        documents = self.cases(suite_id)
-        counted = Add(self._counter("cases", suite_id), len(cases), at_most)
         try:
-            self.write_within(suite_id, counted, *(documents.creation(case.id, case) for case in cases))
+            self.write_within(suite_id, *self.additions(suite_id, cases, at_most))
         except ConditionFailed:
-            raise InvalidInput(
-                "Delete a case, or start another suite.", title=f"Each suite can have up to {at_most:,} cases"
-            ) from None
+            raise too_many_cases(at_most) from None
+
+    def additions(self, suite_id: str, cases: Sequence[Case], at_most: int) -> list[Write]:
+        documents = self.cases(suite_id)
+        return [self.cases_counted(suite_id, len(cases), at_most), *(documents.creation(one.id, one) for one in cases)]
+
+    def cases_counted(self, suite_id: str, added: int, at_most: int | None = None) -> Add:
+        return Add(self._counter("cases", suite_id), added, at_most)
+
+    def imported_ids(self, suite_id: str, import_id: str) -> Iterator[str]:
+        """Hidden or not."""
+        first = self.cases(suite_id).key(import_id)
+        return (item.key.sort.partition("/")[2] for item in self._table.query(*first, first.sort + LAST))
 
     def delete_case(self, suite_id: str, case_id: str) -> None:
         self.cases(suite_id).item(case_id)
@@ -110,10 +123,12 @@ class SuiteStore:
 
     def delete_cases(self, suite_id: str, case_ids: Iterable[str]) -> int:
         """Returns how many there were: one that has gone already is passed over. Request a purge afterwards."""
-        documents, left, deleted = self.cases(suite_id), list(dict.fromkeys(case_ids)), 0
+        hidden, deleted = hidden_prefixes(self._table, suite_path(self._account_id, suite_id)), 0
+        keys = map(self.cases(suite_id).key, dict.fromkeys(case_ids))
+        left = [key for key in keys if not key.sort.startswith(hidden)]
         while left:
-            items = [item for id_ in left[:_DELETED_AT_ONCE] if (item := self._table.get(documents.key(id_)))]
-            writes: list[Write] = [Add(self._counter("cases", suite_id), -len(items))]
+            items = list(filter(None, map(self._table.get, left[:_DELETED_AT_ONCE])))
+            writes: list[Write] = [self.cases_counted(suite_id, -len(items))]
             for item in items:
                 tombstone = Tombstone(suite_id, item.key.sort.partition("/")[2])
                 writes += [Delete(item.key, item.version), self._tombstones.creation(tombstone)]
@@ -138,17 +153,20 @@ class SuiteStore:
                     raise
 
     def put_upload(self, suite_id: str, upload_id: str, batch: int, cases: Sequence[Case], now: float) -> None:
-        """Keeps one batch of a run's own cases until the run freezes them. Sending a batch again replaces it."""
+        """Keeps one batch of cases until a run or an import takes them. Sending a batch again replaces it."""
         body = b"\n".join(case.model_dump_json(exclude_defaults=True).encode() for case in cases)
         key = self._upload_key(suite_id, upload_id, batch)
         self.write_within(suite_id, Put(Item(key, body, expires_at=int(now) + _UPLOAD_LIFE_S)))
 
     def uploaded(self, suite_id: str, upload_id: str, batches: int) -> Iterator[Case]:
-        for batch in range(batches):
-            item = self._table.get(self._upload_key(suite_id, upload_id, batch))
-            if item is None:
-                raise InvalidInput(f"Batch {batch} of upload {upload_id} never arrived, or has expired.")
-            yield from map(Case.model_validate_json, item.body.splitlines())
+        for number in range(batches):
+            yield from self.batch(suite_id, upload_id, number)
+
+    def batch(self, suite_id: str, upload_id: str, number: int) -> list[Case]:
+        item = self._table.get(self._upload_key(suite_id, upload_id, number))
+        if item is None:
+            raise InvalidInput(f"Batch {number} of upload {upload_id} never arrived, or has expired.")
+        return list(map(Case.model_validate_json, item.body.splitlines()))
 
     def delete_upload(self, suite_id: str, upload_id: str, batches: int) -> None:
         self._table.delete_all([self._upload_key(suite_id, upload_id, batch) for batch in range(batches)])

@@ -23,14 +23,11 @@ class Tombstones:
     def key(self, tombstone: Tombstone) -> Key:
         return Key(self._partition, "/".join(tombstone))
 
-    def creation(self, tombstone: Tombstone, purged_up_to: str = "") -> Put:
-        return Put(Item(self.key(tombstone), purged_up_to.encode()))
+    def creation(self, tombstone: Tombstone) -> Put:
+        return Put(Item(self.key(tombstone)))
 
-    def all(self) -> Iterator[tuple[Tombstone, str]]:
-        """Each with the id of the last run that the purge has dealt with."""
-        return (
-            (Tombstone(*item.key.sort.split("/")), item.body.decode()) for item in self._table.query(self._partition)
-        )
+    def all(self) -> Iterator[Tombstone]:
+        return (Tombstone(*item.key.sort.split("/")) for item in self._table.query(self._partition))
 
     def cover(self, suite_id: str) -> bool:
         """Whether the account, or this suite of it, has been deleted."""

@@ -1,0 +1,64 @@
+"""Reads an uploaded file as the import form asks, and finds what would stop its cases from being added or run."""
+
+from dataclasses import dataclass, field
+
+from promptgauge.files.problems import Problems
+from promptgauge.files.request import Columns
+from promptgauge.files.upload import UploadFindings, read_upload
+from promptgauge.model.case import Case
+from promptgauge.model.errors import InvalidInput
+from promptgauge.model.plan import Plan
+from promptgauge.model.suite import Suite
+from promptgauge.model.variant import Prompt
+from promptgauge.scripting.prompts import prompt_variables
+from promptgauge.scripting.templates import as_text
+from promptgauge.suites.rules import check_case
+from promptgauge_web.case_fields import comma_separated
+from promptgauge_web.forms import Form
+
+
+@dataclass
+class Preview:
+    findings: UploadFindings = field(default_factory=UploadFindings)
+    cases: list[Case] = field(default_factory=list)
+    # The variables that the prompt needs and no case has.
+    missing: list[str] = field(default_factory=list)
+    # The places of the rows that give the prompt nothing. Unless the form leaves them out, they stop the import.
+    empty: list[str] = field(default_factory=list)
+
+    def read(self, name: str, content: bytes, form: Form, suite: Suite, plan: Plan) -> None:
+        """Raises `InvalidInput` for whatever stops the import, and keeps what it had found by then."""
+        prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
+        needed = {variable for prompt in prompts for variable in prompt_variables(prompt)}
+        given, expected = (form.text(key).strip() or None for key in ("input", "expected"))
+        sheet = form.text("sheet") or None
+        columns = Columns(given, expected, comma_separated(form.text("metadata")))
+        self.cases = read_upload(name, content, columns, sheet=sheet, variables=needed, findings=self.findings)
+        asking = [case for case in self.cases if case.provider_output is None]
+        self.missing = sorted(key for key in needed if asking and not any(key in case.variables for case in asking))
+        if self.missing:
+            advice = "Name the input column above" if "input" in self.missing else "Add it to the file"
+            title = f"The prompt uses {', '.join(self.missing)}, which these cases lack."
+            raise InvalidInput(f"{advice}, or change the prompt.", title=title)
+        placed = list(zip(self.findings.places, self.cases, strict=True))
+        self.empty = [place for place, case in placed if _is_empty(case, needed)]
+        if self.empty and not form.text("skipEmpty"):
+            lines = ", ".join(place.rpartition(":")[2] for place in self.empty[:10])
+            raise InvalidInput(
+                f"See line {lines}{' and more' * (len(self.empty) > 10)}. Fill them in, or leave them out above.",
+                title="1 row has no input" if len(self.empty) == 1 else f"{len(self.empty):,} rows have no input",
+            )
+        problems, self.cases = Problems(), []
+        for place, case in placed:
+            if not _is_empty(case, needed):
+                self.cases.append(case)
+                with problems.at(place):
+                    check_case(case, plan)
+        problems.raise_any()
+        if not self.cases:
+            raise InvalidInput("Name another input column.", title="No row has an input")
+
+
+def _is_empty(case: Case, needed: set[str]) -> bool:
+    values = (case.variables.get(name) for name in needed)
+    return bool(needed) and case.provider_output is None and not any(as_text(value).strip() for value in values)

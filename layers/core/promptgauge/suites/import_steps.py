@@ -1,0 +1,126 @@
+"""The job behind a large import, and behind its undo."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+from promptgauge.model.errors import NotFound
+from promptgauge.model.job import Job, Next, StepName
+from promptgauge.runs.lease import DONE, LeasedSteps, Superseded
+from promptgauge.runs.purge import request_purge
+from promptgauge.runs.tasks import in_thread
+from promptgauge.site import Site
+from promptgauge.storage.hiding import hiding_key
+from promptgauge.storage.imports import ImportRecord, StagedFiles, State, import_records
+from promptgauge.storage.jobs import deactivation
+from promptgauge.storage.layout import suite_path
+from promptgauge.storage.suites import SuiteStore
+from promptgauge.storage.table import ConditionFailed, Delete, Write
+from promptgauge.storage.tombstones import Tombstones
+
+_DELETED_A_PART = 960
+
+
+class ImportSteps(LeasedSteps[ImportRecord]):
+    """`prepare` is the only step. It works in parts, any of which can be done twice."""
+
+    def __init__(self, site: Site, job: Job) -> None:
+        super().__init__(site, job, import_records(site.table, job.account_id, job.suite_id))
+        self._suites = SuiteStore(site.table, job.account_id)
+        self._hiding = hiding_key(suite_path(job.account_id, job.suite_id), job.id)
+
+    async def perform(self, step: StepName, time_left_s: float) -> Next:
+        stop_at = time.monotonic() + time_left_s / 2
+        parts = {"adding": self._add, "discarding": self._discard, "undoing": self._undo}[self.record.state]()
+        while await in_thread(partial(next, parts, False)):
+            if time.monotonic() > stop_at:
+                return Next("prepare")
+        return DONE
+
+    def look_around(self) -> None:
+        if Tombstones(self.site.table, self.job.account_id).cover(self.job.suite_id):
+            raise Superseded
+
+    def fail(self) -> None:
+        def stop_adding(record: ImportRecord) -> None:
+            if record.job.attempt == self.job.attempt and record.state == "adding":
+                record.state, record.error = "discarding", "It stopped before the end."
+                record.raise_attempt(self.site.clock.now())
+
+        def give_up(record: ImportRecord) -> None:
+            # What could not be discarded stays hidden, until a second try or the suite's purge removes it.
+            if record.state == "discarding":
+                record.state = "failed"
+            else:
+                record.state, record.error = "added", "The undo stopped before the end. Undo again for the rest."
+
+        with suppress(NotFound):
+            record = self.records.update(self.job.id, stop_adding)
+            if record.job.attempt > self.job.attempt and record.state == "discarding":
+                self.site.driver.start(record.job)
+            elif not record.ended:
+                self.end(give_up)
+                if record.state == "undoing":
+                    request_purge(self.site, self.job.account_id)
+
+    def _add(self) -> Iterator[bool]:
+        job, (upload_id, batches) = self.job, self.record.upload
+        if not self.record.batches_done:
+            yield from self._clear()
+        for number in range(self.record.batches_done, batches):
+            cases, documents = self._suites.batch(job.suite_id, upload_id, number), self._suites.cases(job.suite_id)
+            self.confirm_lease()
+            self.site.table.put_all([documents.creation(case.id, case).item for case in cases])
+            self.save(_progress(self.record.done + len(cases), number + 1))
+            yield True
+        self._suites.delete_upload(job.suite_id, upload_id, batches)
+        counted = self._suites.cases_counted(job.suite_id, self.record.total, self.record.plan.max_cases)
+        staged = StagedFiles(self.site.table, job.account_id, job.suite_id).key(job.id)
+        try:
+            self._finish("added", counted, Delete(self._hiding), Delete(staged))
+        except ConditionFailed:
+
+            def full(record: ImportRecord) -> None:
+                record.state, record.error = "discarding", "The suite filled up meanwhile."
+
+            self.save(full)
+            yield from self._discard()
+
+    def _discard(self) -> Iterator[bool]:
+        yield from self._clear()
+        self._suites.delete_upload(self.job.suite_id, *self.record.upload)
+        self._finish("failed", Delete(self._hiding))
+
+    def _undo(self) -> Iterator[bool]:
+        for ids in self._stored_ids():
+            self.save(_progress(self.record.done + self._suites.delete_cases(self.job.suite_id, ids)))
+            yield True
+        request_purge(self.site, self.job.account_id)
+        self._finish("undone")
+
+    def _clear(self) -> Iterator[bool]:
+        """No run has seen hidden cases, so they need no tombstones."""
+        for ids in self._stored_ids():
+            self.confirm_lease()
+            self.site.table.delete_all([*map(self._suites.cases(self.job.suite_id).key, ids)])
+            yield True
+
+    def _stored_ids(self) -> Iterator[list[str]]:
+        ids = self._suites.imported_ids(self.job.suite_id, self.job.id)
+        return iter(lambda: list(islice(ids, _DELETED_A_PART)), [])
+
+    def _finish(self, state: State, *also: Write) -> None:
+        def finished(record: ImportRecord) -> None:
+            record.state, record.ended = state, True
+
+        self.look_around()
+        self.save(finished, deactivation(self.job), *also)
+
+
+def _progress(done: int, batches_done: int = 0) -> Callable[[ImportRecord], None]:
+    def change(record: ImportRecord) -> None:
+        record.done, record.batches_done = done, batches_done
+
+    return change

@@ -1,0 +1,135 @@
+"""Adds a file's cases to a suite, all or none, and takes them out again. A large file is a job."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from promptgauge.model.account import Account
+from promptgauge.model.case import Case
+from promptgauge.model.clock import new_id
+from promptgauge.model.errors import Conflict, NotFound
+from promptgauge.model.job import Job
+from promptgauge.runs.lease import is_abandoned
+from promptgauge.runs.purge import request_purge
+from promptgauge.site import Site
+from promptgauge.storage.hiding import hiding_key
+from promptgauge.storage.imports import ImportRecord, StagedFiles, import_records
+from promptgauge.storage.jobs import activation
+from promptgauge.storage.layout import suite_path
+from promptgauge.storage.suites import SuiteStore, too_many_cases
+from promptgauge.storage.table import ConditionFailed, Delete, Item, Put, Write
+from promptgauge.suites.import_steps import ImportSteps
+
+# What one transaction of DynamoDB takes, with room to spare. Such an import needs no job.
+_AT_ONCE = (90, 3_000_000)
+# Cases and bytes. A batch is a few seconds' work for the job.
+_BATCH = (2500, 8_000_000)
+_LISTED = 5
+
+
+class Imports:
+    def __init__(self, site: Site, account: Account, suite_id: str) -> None:
+        self._site, self._account_id, self._suite_id = site, account.id, suite_id
+        self._plan = site.plan_of(account)
+        self._suites = SuiteStore(site.table, account.id)
+        self._files = StagedFiles(site.table, account.id, suite_id)
+        self._records = import_records(site.table, account.id, suite_id)
+        self.suite = self._suites.get(suite_id)
+        if self.suite.source:
+            raise Conflict("This suite is kept in a file. Edit it there.")
+
+    @property
+    def room(self) -> int:
+        return max(0, self._plan.max_cases - self.suite.case_count)
+
+    def stage(self, name: str, content: bytes) -> str:
+        return self._files.put(name, content, self._site.clock.now())
+
+    def file(self, file_id: str) -> tuple[str, bytes]:
+        return self._files.get(file_id, self._site.clock.now())
+
+    def find(self, file_id: str) -> ImportRecord | None:
+        record = self._records.find(file_id)
+        if record and is_abandoned(self._site, record):
+            ImportSteps(self._site, record.job).fail()
+            return self._records.find(file_id)
+        return record
+
+    def latest(self) -> list[ImportRecord]:
+        return list(self._records.all(newest_first=True, limit=_LISTED))
+
+    def start(self, file_id: str, name: str, cases: Sequence[Case]) -> None:
+        """The cases must have passed `check_case`. Does nothing to a file whose import has begun and not failed."""
+        earlier = self._site.table.get(self._records.key(file_id))
+        failed = ImportRecord.model_validate_json(earlier.body) if earlier else None
+        if failed and failed.state != "failed":
+            return
+        if len(cases) > self.room:
+            raise too_many_cases(self._plan.max_cases)
+        attempt = failed.job.attempt + 1 if failed else 1
+        job = Job(kind="import", account_id=self._account_id, suite_id=self._suite_id, id=file_id, attempt=attempt)
+        record = ImportRecord(
+            job=job, plan=self._plan, attempt_at=self._site.clock.now(), file_name=name, total=len(cases)
+        )
+        # The ids say which import a case came from, and a step that is taken twice writes the same ones.
+        cases = [case.model_copy(update={"id": f"{file_id}{n:06x}"}) for n, case in enumerate(cases)]
+        hiding = hiding_key(suite_path(self._account_id, self._suite_id), file_id)
+        writes: list[Write]
+        if not failed and len(next(_batches(cases, *_AT_ONCE))) == len(cases):
+            record.state, record.ended = "added", True
+            writes = self._suites.additions(self._suite_id, cases, self._plan.max_cases)
+            writes.append(Delete(self._files.key(file_id)))
+        else:
+            record.upload = self._keep(cases)
+            writes = [Put(Item(hiding)), activation(job)]
+        version = earlier.version if earlier else 0
+        claim = Put(self._records.creation(file_id, record).item._replace(version=version + 1), version)
+        try:
+            self._suites.write_within(self._suite_id, claim, *writes)
+        except ConditionFailed as refused:
+            self._suites.delete_upload(self._suite_id, *record.upload)
+            if refused.write is not claim:
+                raise too_many_cases(self._plan.max_cases) from None
+        else:
+            if not record.ended:
+                ImportSteps(self._site, job).launch()
+
+    def undo(self, file_id: str) -> None:
+        """Deletes the import's cases, with any edits to them and their results."""
+        record = self.find(file_id)
+        if record is None:
+            raise NotFound("This file has not been imported.")
+        if record.state != "added":
+            return
+        if record.total <= _AT_ONCE[0]:
+            self._suites.delete_cases(self._suite_id, self._suites.imported_ids(self._suite_id, file_id))
+            request_purge(self._site, self._account_id)
+            self._records.update(file_id, lambda record: setattr(record, "state", "undone"))
+            return
+
+        def reopen(record: ImportRecord) -> None:
+            if record.state != "added":
+                raise Conflict("It is being undone already.")
+            record.state, record.error, record.done = "undoing", None, 0
+            record.raise_attempt(self._site.clock.now())
+
+        with suppress(Conflict):
+            ImportSteps(self._site, self._records.update(file_id, reopen, activation(record.job)).job).launch()
+
+    def _keep(self, cases: Sequence[Case]) -> tuple[str, int]:
+        upload_id, batches = new_id(), list(_batches(cases, *_BATCH))
+        for number, batch in enumerate(batches):
+            self._suites.put_upload(self._suite_id, upload_id, number, batch, self._site.clock.now())
+        return upload_id, len(batches)
+
+
+def _batches(cases: Sequence[Case], most: int, most_bytes: int) -> Iterator[list[Case]]:
+    batch: list[Case] = []
+    size = 0
+    for case in cases:
+        own = len(Case.__pydantic_serializer__.to_json(case))
+        if batch and (len(batch) == most or size + own > most_bytes):
+            yield batch
+            batch, size = [], 0
+        batch.append(case)
+        size += own
+    yield batch
