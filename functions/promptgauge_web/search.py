@@ -8,24 +8,37 @@ from pydantic_core import from_json, to_json
 from promptgauge.reports.markup import shown
 from promptgauge.runs.view import StoredRun
 
-_OF_A_RESULT = ("output", "error", "judgeReason", "judgeError")
+_OF_A_RESULT = ("output", "error", "judgeReason", "judgeError", "reasoning")
 
 
 def cases_mentioning(view: StoredRun, text: str) -> set[str]:
-    """Looks in names, variables, expected texts, outputs, errors and the judge's reasons, ignoring case."""
+    """Looks in names, variables, metadata, expected texts, outputs, errors and every reason, ignoring case."""
     wanted = text.casefold()
     found = set()
     for case in _candidates(view.case_lines(), wanted):
-        values = (case["name"], case.get("expected"), *case.get("variables", {}).values())
+        variables, metadata = case.get("variables", {}), case.get("metadata", {})
+        values = (
+            case["name"],
+            case.get("expected"),
+            *variables.values(),
+            *metadata,
+            *metadata.values(),
+        )
         if any(value is not None and wanted in shown(value).casefold() for value in values):
             found.add(case["id"])
     # A result opens with its case's id, so those of a case that is already found need no reading.
     settled = {to_json({"caseId": case_id})[:-1] for case_id in found}
     unsettled = (line for line in view.result_lines() if line[: line.find(b',"caseName"')] not in settled)
     for result in _candidates(unsettled, wanted):
-        if any(wanted in (result[name] or "").casefold() for name in _OF_A_RESULT):
+        texts = (*map(result.get, _OF_A_RESULT), *_reasons(result["checks"]))
+        if any(wanted in (text or "").casefold() for text in texts):
             found.add(result["caseId"])
     return found
+
+
+def _reasons(checks: list[dict[str, Any]] | None) -> Iterator[str | None]:
+    for check in checks or ():
+        yield from (check.get("reason"), check.get("error"), *_reasons(check.get("checks")))
 
 
 def _candidates(lines: Iterable[bytes], wanted: str) -> Iterator[Any]:

@@ -1,22 +1,27 @@
 """Gathers what the Evals page and a run's page show. Several forms come back to each."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
+from promptgauge.accounts.quota import Quota
+from promptgauge.analysis.standing import previous_of
 from promptgauge.hosting import services
 from promptgauge.hosting.http import current_account, current_site
 from promptgauge.model.run import Run
 from promptgauge.model.suite import DEFAULT_RUBRIC, DEFAULT_TEMPLATE, Suite
-from promptgauge.reports.board import FILTERS, Selection, board_of
+from promptgauge.reports.board import board_of
 from promptgauge.reports.overview import overview_of
 from promptgauge.reports.report import Report
 from promptgauge.runs.view import StoredRun
-from promptgauge.storage.jobs import active_jobs
-from promptgauge_web.forms import Form, queries, query, whole_number
+from promptgauge.storage.jobs import JobRecord, active_jobs
+from promptgauge_web.forms import Form, query
+from promptgauge_web.lists import FILTERING, asked_selection
 from promptgauge_web.rendering import HOME, Reply, page, run_address, suite_address
-from promptgauge_web.search import cases_mentioning
 from promptgauge_web.workbench import workbench
 
 _RUNS_A_PAGE = 15
+_RUNS_A_STEP = 5
 
 
 def evals_page(suite_id: str | None, sent: Form | None = None, **context: Any) -> Reply:
@@ -38,15 +43,28 @@ def evals_page(suite_id: str | None, sent: Form | None = None, **context: Any) -
 
 def run_page(suite_id: str, run_id: str, sent: Form | None = None) -> Reply:
     view = services.runs().view(suite_id, run_id)
-    earlier = services.runs().page(suite_id, run_id, limit=2).items[1:]
     return page(
         "run.html",
         sent=sent,
         suite=services.suites().get(suite_id),
-        previous=earlier[0] if earlier else None,
-        may_run=current_site().plan_of(current_account()).may_run,
+        previous=previous_run(view.run, islice(runs_from(suite_id, run_id), 1, None)),
+        has_judge=services.marks(suite_id, run_id).has_judge(),
         **_shown_run(view),
     )
+
+
+def runs_from(suite_id: str, cursor: str | None) -> Iterator[Run]:
+    """Back in time, and read only as far as needed."""
+    while cursor:
+        runs = services.runs().page(suite_id, cursor, limit=_RUNS_A_STEP)
+        yield from runs.items
+        cursor = runs.next_cursor
+
+
+def previous_run(run: Run, earlier: Iterable[Run]) -> Run | None:
+    """None too for a run that has no score to compare."""
+    scored = run.summary and any(variant.graded or variant.judge_score for variant in run.summary.variants)
+    return previous_of(run, earlier) if scored else None
 
 
 def _open_suite(suite: Suite) -> dict[str, Any]:
@@ -58,6 +76,10 @@ def _open_suite(suite: Suite) -> dict[str, Any]:
         context |= _shown_run(latest)
         # It may have ended between the two reads, and the page then stops asking for news.
         history.items[:] = [latest.run if run.id == latest.run.id else run for run in history.items]
+        context["previous"] = [
+            previous_run(run, chain(history.items[number:], runs_from(suite.id, history.next_cursor)))
+            for number, run in enumerate(history.items, 1)
+        ]
     return context if suite.source else context | workbench(suite)
 
 
@@ -68,22 +90,28 @@ def _latest_id(suite: Suite, newest: list[Run]) -> str:
     return max(going) if going else max(newest, key=lambda run: (not run.ended, run.finished_at or run.created_at)).id
 
 
+def pace_of(record: JobRecord) -> dict[str, Any]:
+    """Why a run or sweep that is going may seem to stand still."""
+    quota = Quota(current_site(), record.job.account_id, record.plan)
+    waiting = record.plan.waits and not record.ended and quota.remaining() == 0
+    return {"cancelling": record.cancelling, "used_allowance": quota.limit if waiting else None}
+
+
 def _shown_run(view: StoredRun) -> dict[str, Any]:
-    run, asked = view.run, queries()
-    chosen = {name: asked.get(name, "") for name in ("show", "q", "key", "value")}
-    selection = Selection(
-        show=chosen["show"] if chosen["show"] in FILTERS else "all",
-        case_ids=cases_mentioning(view, chosen["q"].strip()) if chosen["q"].strip() else None,
-        label=(chosen["key"], chosen["value"]) if chosen["key"] else None,
-        page=whole_number(query("page")) or 1,
-    )
+    run, selection = view.run, asked_selection(view)
+    # By the position of the first repeat, since a cell stands for them all.
+    marks: dict[int, list[tuple[int, bool]]] = {}
+    for position, passed in services.marks(run.suite_id, run.id).by_position().items():
+        repeat = position % view.spec.repeat
+        marks.setdefault(position - repeat, []).append((repeat, passed))
     return {
         "run": run,
         "address": run_address(run),
-        "cancelling": view.record.cancelling,
+        **pace_of(view.record),
         "from_file": view.record.local,
+        "may_run": current_site().plan_of(current_account()).may_run,
         "overview": overview_of(Report(view)) if run.ended else None,
         "board": board_of(view, selection),
-        "chosen": chosen | {"show": selection.show},
-        "marks": services.marks(run.suite_id, run.id).by_position(),
+        "chosen": {name: query(name) for name in FILTERING} | {"show": selection.show},
+        "marks": marks,
     }

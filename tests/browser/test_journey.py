@@ -48,7 +48,7 @@ def test_a_suite_is_built_run_read_and_deleted(served, open_page, fake, plan):
     expect(page.locator("#calls")).to_have_text("8 calls")
     page.get_by_role("button", name="Run comparison").dblclick()
 
-    expect(page.locator("#outcome")).to_have_text("Completed 4 model checks.")
+    expect(page.locator("#outcome")).to_have_text("Completed 4 model checks. 2 of 4 results ended in an error.")
     good, gone = page.locator(".grid tbody tr").first.locator("td").all()
     for text in (
         "It is Paris.",
@@ -111,7 +111,7 @@ def test_progress_is_live_and_spares_what_is_being_typed(served, open_page, fake
     expect(page.get_by_role("button", name="Running models...")).to_be_disabled()
     fill(page, Case_name="half typed")
 
-    expect(page.locator("#outcome")).to_have_text("Completed 1 model checks.")
+    expect(page.locator("#outcome")).to_have_text("Completed 1 model check.")
     expect(page.get_by_label("Case name")).to_have_value("half typed")
     expect(page.get_by_label("Case name")).to_be_focused()
 

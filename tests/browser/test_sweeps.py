@@ -82,3 +82,40 @@ def test_markup_stays_text_and_the_pages_fit_a_phone(sweeps, fake):
         sweeps.goto(address)
         assert ("onerror" in sweeps.content(), sweeps.locator(".planted").count()) == (True, 0)
         assert sweeps.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_best_output_comes_first_and_is_copied_whole(sweeps, fake):
+    best = "The best. " * 900
+    fake.script(*["A draft"] * 11, best, model=WRITER)
+    fake.script(*[verdict(tone=0.4)] * 11, verdict(tone=0.9), model=JUDGE)
+    sweeps.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    start(sweeps, Iterations="12")
+    expect(sweeps.locator("#outcome")).to_contain_text("Passed at iteration 12")
+
+    first = sweeps.locator("section.card").first
+    expect(first.get_by_role("heading")).to_have_text("Iteration 12")
+    first.get_by_role("button", name="Copy").click()
+
+    expect(first.get_by_role("button")).to_have_text("Copied")
+    assert sweeps.evaluate("navigator.clipboard.readText()") == best
+    sweeps.goto(sweeps.url.rpartition("/")[0])
+    assert sweeps.locator("#history td").first.bounding_box()["width"] > 300
+    expect(sweeps.get_by_label("Prompt", exact=True)).to_have_value("")
+
+
+def test_an_iteration_that_was_cut_off_is_marked_and_does_not_pass(sweeps, fake):
+    fake.script({"content": "Half a", "finish_reason": "length"}, model=WRITER)
+    fake.script(verdict(tone=0.9), model=JUDGE)
+    start(sweeps, Iterations="1")
+
+    expect(sweeps.locator("#outcome .is-failed")).to_contain_text("scored 90% (excellent), but was cut off")
+    expect(sweeps.locator("#iteration-1")).to_contain_text("Cut off at the token limit")
+
+
+def test_only_another_vendors_judge_is_called_cross_provider(sweeps, fake):
+    for judge, said in [("acme/b", "Same vendor"), ("other/b", "Cross-provider"), ("openrouter/free", "Another model")]:
+        fake.script(verdict(tone=0.9), model=judge)
+        start(sweeps, **{"Optional judge model ID": judge})
+
+        expect(sweeps.locator("#outcome")).to_contain_text(f"{said}: {judge} scored the output.")
+        sweeps.goto(sweeps.url.rpartition("/")[0])

@@ -1,17 +1,23 @@
 """One result in full, a person's mark on it, and the judge measured against those marks."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.analysis.calibration import JUDGE_THRESHOLD
 from promptgauge.hosting import services
 from promptgauge.model.errors import InvalidInput, NotFound
+from promptgauge.model.result import Result
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms import Form, query, sent_form, whole_number
-from promptgauge_web.rendering import Reply, page, redirect, run_address
+from promptgauge_web.lists import list_parameters, listed_positions
+from promptgauge_web.rendering import Reply, link, page, redirect, suite_address
 
 router = Router()
 
 _REPEATS_LISTED = 50
+_DISAGREEMENTS_LISTED = 100
 # How far to look for a neighbour, past cases that were deleted or skipped.
 _NEIGHBOURS = 20
 
@@ -23,7 +29,7 @@ def show_result(suite_id: str, run_id: str, position: str) -> Reply:
     view = services.runs().view(suite_id, run_id)
     case, result = view.one(_position(position))
     prompt = next(variant.prompt for variant in view.spec.variants if variant.name == result.variant)
-    first, step = result.position - result.repeat, view.frozen.manifest.results_a_case
+    first, marks = result.position - result.repeat, services.marks(suite_id, run_id)
     start = max(first, result.position - _REPEATS_LISTED // 2)
     nearby = range(start, min(first + view.spec.repeat, start + _REPEATS_LISTED))
     return page(
@@ -33,9 +39,10 @@ def show_result(suite_id: str, run_id: str, position: str) -> Reply:
         result=result,
         prompt=exact_prompt(prompt, case),
         repeats=[other for _, other in view.at(nearby)] if view.spec.repeat > 1 else [],
-        before=_first_of(view, range(result.position - step, -1, -step)),
-        after=_first_of(view, range(result.position + step, view.frozen.manifest.cases * step, step)),
-        mark=services.marks(suite_id, run_id).by_position().get(result.position),
+        neighbours=[_first_of(view, positions) for positions in _either_side(view, result)],
+        in_list=list_parameters(),
+        marks=marks.by_position(),
+        has_judge=marks.has_judge(),
     )
 
 
@@ -43,18 +50,31 @@ def show_result(suite_id: str, run_id: str, position: str) -> Reply:
 def mark_result(suite_id: str, run_id: str, position: str) -> Reply:
     passed = {"pass": True, "fail": False}.get(sent_form("mark").text("mark"))
     services.marks(suite_id, run_id).set(_position(position), passed)
-    return redirect(f"{run_address(services.runs().view(suite_id, run_id).run)}/results/{position}")
+    return redirect(link(f"{suite_address(suite_id)}/runs/{run_id}/results/{position}", **list_parameters()))
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/calibration")
 def show_calibration(suite_id: str, run_id: str) -> Reply:
-    run, marks = services.runs().view(suite_id, run_id).run, services.marks(suite_id, run_id)
+    view, marks = services.runs().view(suite_id, run_id), services.marks(suite_id, run_id)
     form = Form("threshold", {"threshold": query("threshold") or f"{JUDGE_THRESHOLD * 100:g}"})
-    calibration = None
-    if marks.by_position():
-        with form.attempt():
-            calibration = marks.calibration(_share(form.text("threshold")))
-    return page("calibration.html", sent=form, run=run, calibration=calibration)
+    threshold, calibration, obstacle = JUDGE_THRESHOLD, None, None
+    with form.attempt():
+        threshold = _share(form.text("threshold"))
+    try:
+        calibration = marks.calibration(threshold) if marks.by_position() else None
+    except InvalidInput as error:
+        obstacle = error.detail
+    listed = [int(one.id) for one in calibration.disagreements[:_DISAGREEMENTS_LISTED]] if calibration else []
+    return page(
+        "calibration.html",
+        sent=form,
+        run=view.run,
+        rubric=view.spec.rubric,
+        calibration=calibration,
+        obstacle=obstacle,
+        listed=listed,
+        cut_off=[result.position for _, result in view.at(sorted(listed)) if result.truncated],
+    )
 
 
 def _position(text: str) -> int:
@@ -63,14 +83,28 @@ def _position(text: str) -> int:
     return position
 
 
-def _first_of(view: StoredRun, positions: range) -> int | None:
+def _either_side(view: StoredRun, result: Result) -> tuple[Sequence[int], Sequence[int]]:
+    """The positions before and after it in the reader's list, nearest first."""
+    listed = listed_positions(view, result)
+    if listed is None:
+        manifest, position = view.frozen.manifest, result.position
+        step = manifest.results_a_case
+        return range(position - step, -1, -step), range(position + step, manifest.cases * step, step)
+    listed = list(dict.fromkeys(listed))
+    repeats = range(result.position - result.repeat, result.position - result.repeat + view.spec.repeat)
+    standing_for_it = [result.position] if result.position in listed else repeats
+    for place, position in enumerate(listed):
+        if position in standing_for_it:
+            return listed[:place][::-1], listed[place + 1 :]
+    return [], []
+
+
+def _first_of(view: StoredRun, positions: Sequence[int]) -> int | None:
     return next((result.position for _, result in view.at(positions[:_NEIGHBOURS])), None)
 
 
 def _share(percentage: str) -> float:
-    try:
-        if 0 <= float(percentage) <= 100:
-            return float(percentage) / 100
-    except ValueError:
-        pass
+    with suppress(ValueError):
+        if 0 <= (number := float(percentage.strip().removesuffix("%").replace(",", "."))) <= 100:
+            return number / 100
     raise InvalidInput("The pass threshold must be a number from 0 to 100.")

@@ -6,9 +6,9 @@ from promptgauge.hosting import services
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest
 from promptgauge.suites.requests import parse
 from promptgauge_web.case_fields import comma_separated
-from promptgauge_web.forms import Form, sent_form
+from promptgauge_web.forms import Form, query, sent_form
 from promptgauge_web.rendering import Reply, link, page, redirect, run_address, suite_address
-from promptgauge_web.views import evals_page, run_page
+from promptgauge_web.views import evals_page, pace_of, run_page
 
 router = Router()
 
@@ -32,7 +32,7 @@ def show_run(suite_id: str, run_id: str) -> Reply:
 @router.get("/app/evals/<suite_id>/runs/<run_id>/progress")
 def show_progress(suite_id: str, run_id: str) -> Reply:
     view = services.runs().view(suite_id, run_id)
-    return page("progress.html", run=view.run, cancelling=view.record.cancelling)
+    return page("progress.html", run=view.run, **pace_of(view.record))
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/cancel")
@@ -43,7 +43,8 @@ def cancel_run(suite_id: str, run_id: str) -> Reply:
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/resume")
 def offer_resuming(suite_id: str, run_id: str, sent: Form | None = None) -> Reply:
-    return page("resume.html", sent=sent, run=services.runs().view(suite_id, run_id).run)
+    view = services.runs().view(suite_id, run_id)
+    return page("resume.html", sent=sent, run=view.run, cap=view.spec.max_cost_usd, back=query("back"))
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/resume")
@@ -51,7 +52,8 @@ def resume_run(suite_id: str, run_id: str) -> Reply:
     form = sent_form("resume")
     with form.attempt():
         request = parse(CostCap, _filled(form, "maxCostUsd"))
-        return redirect(run_address(services.run_starter().resume(suite_id, run_id, request, form.key(request))))
+        run = services.run_starter().resume(suite_id, run_id, request, form.key(request))
+        return redirect(link(suite_address(suite_id), "run") if query("back") else run_address(run))
     return offer_resuming(suite_id, run_id, form)
 
 

@@ -15,6 +15,7 @@ from promptgauge.sweeps.requests import SweepRequest
 from promptgauge_web.case_fields import comma_separated
 from promptgauge_web.forms import Form, query, sent_form, whole_number
 from promptgauge_web.rendering import Reply, link, page, redirect
+from promptgauge_web.views import pace_of
 
 router = Router()
 
@@ -64,20 +65,21 @@ def show_sweep(sweep_id: str) -> Reply:
         "sweep.html",
         sweep=view.sweep,
         spec=view.spec,
-        cancelling=view.record.cancelling,
+        best=view.sweep.best_iteration and view.iteration(view.sweep.best_iteration),
         iterations=view.page(cursor, _ITERATIONS_A_PAGE),
         cursor=cursor,
         sentence=sweep_verdict(view.sweep),
         judged_by=judge_sentence(view.sweep),
         chart=safe(trend_chart(view.sweep)),
         band=band,
+        **pace_of(view.record),
     )
 
 
 @router.get(f"{SWEEPS}/<sweep_id>/progress")
 def show_sweep_progress(sweep_id: str) -> Reply:
     record = services.sweeps().view(sweep_id).record
-    return page("sweep_progress.html", sweep=record.sweep, cancelling=record.cancelling)
+    return page("sweep_progress.html", sweep=record.sweep, **pace_of(record))
 
 
 @router.get(f"{SWEEPS}/<sweep_id>/prompt")

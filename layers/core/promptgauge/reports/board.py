@@ -84,6 +84,13 @@ def board_of(view: RunView, selection: Selection) -> Board:
     return board
 
 
+def column_of(view: RunView, selection: Selection, variant: str) -> Iterator[int]:
+    """The positions of the results that the board shows under one variant, on all of its pages."""
+    for repeats in _selected(view, selection):
+        if variant in repeats and selection.show in kinds_of(repeats):
+            yield _worst(repeats[variant], selection.show).position
+
+
 def filters_of(counts: Counter[str], variants: int, repeat: int) -> list[tuple[str, str, int]]:
     useful = {"disagreements": variants > 1, "flaky": repeat > 1}
     return [(name, title, counts[name]) for name, title in FILTERS.items() if useful.get(name, True)]

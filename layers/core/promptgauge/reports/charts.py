@@ -11,6 +11,7 @@ from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from promptgauge.analysis.figures import interval, percent
+from promptgauge.analysis.standing import standing_of
 from promptgauge.model.run import Run
 from promptgauge.model.summary import Slice, VariantSummary
 from promptgauge.reports.highlights import one_line, slice_figure
@@ -28,6 +29,9 @@ class Point(NamedTuple):
     # None leaves a gap in the line, since an error is never a zero.
     value: float | None
     band: tuple[float, float] | None = None
+    # Why the value is not the whole story. Such a point is hollow.
+    caveat: str = ""
+    on_line: bool = True
 
 
 class Series(NamedTuple):
@@ -122,12 +126,15 @@ def line_chart(title: str, series: Sequence[Series], threshold: float | None = N
 
 def _history_point(run: Run, variant: VariantSummary | None) -> Point:
     label = f"{run.created_at:%b %d %H:%M}"
-    return Point(label, variant.pass_rate, variant.pass_rate_interval) if variant else Point(label, None)
+    standing = standing_of(run)
+    value, band = (variant.pass_rate, variant.pass_rate_interval) if variant else (None, None)
+    doubts = standing.gaps if standing.covers_suite else standing.caveats
+    return Point(label, value, band, " ".join(doubts), standing.covers_suite)
 
 
 def _marks(series: Series, xs: list[float], dashes: str) -> Iterator[str]:
     placed = list(zip(xs, series.points, strict=False))
-    for _, run in groupby(placed, key=lambda pair: pair[1].value is None):
+    for _, run in groupby((pair for pair in placed if pair[1].on_line), key=lambda pair: pair[1].value is None):
         stretch = list(run)
         bands = [(x, point.band) for x, point in stretch if point.band]
         if len(bands) == 1:
@@ -138,7 +145,7 @@ def _marks(series: Series, xs: list[float], dashes: str) -> Iterator[str]:
             yield f'<polyline class="chart-line" points="{_path(line)}" fill="none" stroke="currentColor" {dashes}/>'
     for x, point in placed:
         if point.value is not None:
-            yield _dot(x, _y(point.value), f"{series.name}, {point.label}: {_spoken(point)}")
+            yield _dot(x, _y(point.value), f"{series.name}, {point.label}: {_spoken(point)}", hollow=bool(point.caveat))
 
 
 def _row_chart(title: str, rows: list[_Row]) -> str:
@@ -177,8 +184,9 @@ def _text(kind: str, x: float, y: float, content: str, anchor: str = "start") ->
     return f'<text class="chart-{kind}" x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{_escaped(content)}</text>'
 
 
-def _dot(x: float, y: float, tip: str) -> str:
-    return f'<circle class="chart-point" cx="{x:.1f}" cy="{y:.1f}" r="4.5"><title>{_escaped(tip)}</title></circle>'
+def _dot(x: float, y: float, tip: str, *, hollow: bool = False) -> str:
+    kind = 'chart-hollow" fill="none" stroke="currentColor" stroke-width="2' if hollow else "chart-point"
+    return f'<circle class="{kind}" cx="{x:.1f}" cy="{y:.1f}" r="4.5"><title>{_escaped(tip)}</title></circle>'
 
 
 def _path(points: list[tuple[float, float]]) -> str:
@@ -196,7 +204,8 @@ def _y(share: float) -> float:
 def _spoken(point: Point) -> str:
     if point.value is None:
         return "no score"
-    return percent(point.value) + (f" ({interval(point.band)})" if point.band else "")
+    band = f" ({interval(point.band)})" if point.band else ""
+    return f"{percent(point.value)}{band} {point.caveat}".rstrip(" .")
 
 
 def _fitted(label: str, room: int) -> str:

@@ -9,6 +9,7 @@ from urllib.parse import quote_plus
 from minijinja import Environment, safe
 
 from promptgauge.analysis import figures
+from promptgauge.analysis.gate import comparison_tone
 from promptgauge.analysis.standing import standing_of
 from promptgauge.model.result import Result
 from promptgauge.reports import charts, highlights
@@ -36,6 +37,7 @@ def environment(*folders: Path, **names: Any) -> Environment:
     filters |= {"counted": figures.count, "number": "{:,}".format, "moment": _moment, "quoted": quote_plus}
     filters |= {"clipped": excerpt, "shown": shown, "reason": _reason, "standing": standing_of}
     filters |= {"leading_score": highlights.leading_score, "slice_figure": highlights.slice_figure}
+    filters |= {"weakest_slices": highlights.weakest_slices, "comparison_tone": comparison_tone}
     for chart in (charts.interval_chart, charts.slice_chart, charts.history_chart):
         filters[chart.__name__] = _drawn(chart)
 

@@ -43,7 +43,7 @@ def print_sweep(sweep: Sweep, iterations: Iterable[Iteration], folder: Path | No
 
 
 def _print_iteration(screen: Screen, iteration: Iteration) -> None:
-    name = f"Iteration {iteration.iteration}"
+    name = f"Iteration {iteration.iteration}{' (cut off)' if iteration.finish_reason == 'length' else ''}"
     if iteration.overall_score is None:
         state = {"error": "error", "pending": "not scored"}.get(iteration.status, "done")
         screen.heading(f"{name}: {state}", COLOURS.get(iteration.status, ""))

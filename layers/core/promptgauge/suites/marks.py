@@ -36,6 +36,16 @@ class Marks:
         page.items = [mark for mark in page.items if mark.case_id not in self._view.gone]
         return page
 
+    def has_judge(self) -> bool:
+        """A check may name a judge of its own, which is looked for only in the cases that are marked."""
+        if self._view.spec.judge is not None:
+            return True
+        if not (marks := self.by_position()):
+            return False
+        from promptgauge.checks.catalogue import judge_calls  # slow to import
+
+        return any(judge_calls(case) for case, _ in self._view.at(sorted(marks)))
+
     def calibration(self, threshold: float = JUDGE_THRESHOLD) -> Calibration:
         """Of the rubric's judge or, in a run without one, of the model-graded checks. A row's id is its position."""
         marks = self.by_position()

@@ -1,0 +1,55 @@
+"""The lists of results that an address can name: a filtered grid, the cases that moved, or a few positions."""
+
+from typing import cast
+
+from promptgauge.analysis.compare import compare, compare_variants
+from promptgauge.hosting import services
+from promptgauge.model.comparison import Comparison, Metric
+from promptgauge.model.result import Result
+from promptgauge.reports.board import FILTERS, Selection, column_of
+from promptgauge.runs.view import StoredRun
+from promptgauge_web.forms import query, whole_number
+from promptgauge_web.search import cases_mentioning
+
+FILTERING = ("show", "q", "key", "value")
+_NAMING_A_LIST = (*FILTERING, "baseline", "candidate", "metric", "side", "among")
+
+
+def asked_selection(view: StoredRun) -> Selection:
+    text = query("q").strip()
+    return Selection(
+        show=query("show") if query("show") in FILTERS else "all",
+        case_ids=cases_mentioning(view, text) if text else None,
+        label=(query("key"), query("value")) if query("key") else None,
+        page=whole_number(query("page")) or 1,
+    )
+
+
+def asked_runs() -> tuple[StoredRun, StoredRun]:
+    return services.runs().find(query("baseline")), services.runs().find(query("candidate"))
+
+
+def asked_comparison(baseline: StoredRun, candidate: StoredRun) -> Comparison:
+    """One run on both sides compares its variants."""
+    metric = cast(Metric | None, query("metric") or None)
+    within = baseline.run.id == candidate.run.id
+    return compare_variants(candidate, metric) if within else compare(baseline, candidate, metric)
+
+
+def list_parameters() -> dict[str, str]:
+    """What a link has to carry to stay in the list."""
+    return {name: query(name) for name in _NAMING_A_LIST if query(name)}
+
+
+def listed_positions(view: StoredRun, result: Result) -> list[int] | None:
+    """None for the whole run."""
+    from promptgauge.reports.changes import moves_of
+
+    if query("among"):
+        return [position for position in map(whole_number, query("among").split(",")) if position is not None]
+    if query("baseline"):
+        moves = moves_of(asked_comparison(*asked_runs()))
+        return [before if query("side") == "baseline" else after for _, _, (before, after) in moves]
+    if any(map(query, FILTERING)):
+        return list(column_of(view, asked_selection(view), result.variant))
+    return None
