@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.model.errors import CallFailed
-from promptgauge.model.variant import Model
+from promptgauge.model.variant import Model, Private
 from promptgauge.providers.failures import Failure, failure_of
 from promptgauge.providers.replies import chat_output, read_json, responses_output, usage_of, vectors_of
 
@@ -244,7 +244,7 @@ def test_settings_are_sent_in_the_providers_dialect(bench, fake, model, config, 
 
 def test_a_key_from_the_environment_goes_only_to_its_own_address(bench, fake):
     bench.env = {"OPENAI_API_KEY": "sk-real-key", "GATEWAY_KEY": "gateway-key"}
-    bench.bound["b"] = {"apiKey": "bound-key"}
+    bench.bound["b"] = Private({"apiKey": "bound-key"})
     config = {"apiBaseUrl": fake.url}
 
     bench.ask("openai:m", config=config)

@@ -1,32 +1,17 @@
 """Providers and judges, as models that are safe to store."""
 
-import re
 from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
-from zlib import crc32
-
-from pydantic_core import to_json
 
 from promptgauge.files.layout import PROVIDER, described
+from promptgauge.files.private_models import stored_model
 from promptgauge.files.problems import Fault
 from promptgauge.files.reading import Reading, listed, name_of, shaped
 from promptgauge.files.references import Folder, is_file, is_script
 from promptgauge.files.yaml import place_of
 from promptgauge.model.errors import SetupError
-from promptgauge.model.variant import Model
-from promptgauge.scripting.prompts import texts_in
-from promptgauge.scripting.references import FILE
-from promptgauge.scripting.templates import render
-
-_ENV = re.compile(r"\{\{(?:(?!\}\}).){0,200}?\benv\s*[.\[].{0,500}?\}\}")
-_SECRET_NAME = re.compile(
-    r"(api|access|secret|private|subscription)[-_]?key([-_]?id)?$|secret$|password$|credentials$"
-    r"|^(headers|auth|authorization|token|key)$|(access|auth|api|bearer|refresh|session)[-_]?token$",
-    re.IGNORECASE,
-)
-_SECRET_IN_URL = re.compile(r"https?://(?:[^/]*@|[^?]*\?)")
-# These describe data, in which a field called `password` is no secret.
-_SCHEMAS = ("response_format", "tools", "functions", "generationConfig")
+from promptgauge.model.secrets import masked
+from promptgauge.model.variant import OWN_SERVER, Model, distinct
 
 
 class PlacedProvider(NamedTuple):
@@ -49,6 +34,11 @@ def read_providers(
                 _check(provider, reading, sure)
                 if not any((provider.model, provider.prompts) == (other.model, other.prompts) for other in providers):
                     providers.append(provider)
+    # A recording knows a server of the user's own by its label.
+    labelled = [provider.model for provider in providers if provider.model.label]
+    for model, label in zip(labelled, distinct(model.name for model in labelled), strict=True):
+        if model.binding or model.config.keys() & OWN_SERVER:
+            model.label = label
     return providers
 
 
@@ -73,26 +63,14 @@ def _entries(entry: Any, folder: Folder) -> list[Any]:
 def _provider(entry: Any, place: str, folder: Folder, reading: Reading) -> PlacedProvider:
     fields = _fields(entry, place, reading)
     config = {name: _with_files(value, folder) for name, value in fields.get("config", {}).items()}
-    binding = None
+    label = fields.get("label")
     if callable(fields["id"]):
         model_id = f"function:{name_of(fields['id'])}"
-        binding = reading.bind(model_id, fields["id"])
+        model = shaped(Model, id=model_id, label=None if label is None else masked(str(label)), config=masked(config))
+        model.binding = reading.bind(model_id, fields["id"])
     else:
-        model_id = _model_id(fields["id"], config, folder, reading)
-        private = {name: value for name, value in config.items() if _is_private(name, value)}
-        config = {name: value for name, value in config.items() if name not in private}
-        if private:
-            # No secret goes into the key, so a run can be resumed with a new one.
-            digest = crc32(to_json([fields.get("label"), config, sorted(private)], fallback=str))
-            binding = reading.bind(f"{model_id}:{digest:08x}", _with_env(private, reading))
-    model = shaped(
-        Model,
-        id=model_id,
-        label=str(fields["label"]) if "label" in fields else None,
-        config=config,
-        transform=folder.transform(fields["transform"]) if "transform" in fields else None,
-        binding=binding,
-    )
+        model = stored_model(str(fields["id"]).strip(), label, config, folder, reading)
+    model.transform = folder.transform(fields["transform"]) if "transform" in fields else None
     return PlacedProvider(model, place, fields.get("prompts"), fields.get("delay", 0))
 
 
@@ -118,42 +96,6 @@ def _fields(entry: Any, place: str, reading: Reading) -> dict[str, Any]:
     if isinstance(fields.get("id"), dict | None):
         raise Fault("a provider needs an 'id', such as openai:gpt-4o-mini")
     return fields
-
-
-def _model_id(written: str, config: dict[str, Any], folder: Folder, reading: Reading) -> str:
-    model_id: str = _with_env(written.strip(), reading)
-    if model_id.startswith(("http://", "https://")) and (_ENV.search(written) or _SECRET_IN_URL.match(model_id)):
-        config.setdefault("url", written.strip())
-        return "http"
-    if model_id.startswith("python:"):
-        model_id = FILE + model_id.removeprefix("python:")
-    return folder.script(model_id)
-
-
-def _is_private(name: object, value: Any) -> bool:
-    if any(_ENV.search(text) for text in texts_in(value)):
-        return True
-    if name in _SCHEMAS:
-        return False
-    if _SECRET_NAME.search(str(name)):
-        return True
-    if isinstance(value, dict):
-        return any(_is_private(*pair) for pair in value.items())
-    if name == "request":  # a raw HTTP request, headers and all
-        return True
-    return isinstance(value, str) and _SECRET_IN_URL.match(value) is not None
-
-
-def _with_env(value: Any, reading: Reading) -> Any:
-    """Fills in `env` alone: an `http` provider's body keeps its `{{prompt}}` for each call."""
-    if isinstance(value, dict):
-        return {key: _with_env(entry, reading) for key, entry in value.items()}
-    if isinstance(value, list):
-        return [_with_env(entry, reading) for entry in value]
-    if not isinstance(value, str):
-        return value
-    reading.require_env(value)
-    return _ENV.sub(lambda match: render(match[0], {"env": reading.env}), value)
 
 
 def _with_files(value: Any, folder: Folder) -> Any:

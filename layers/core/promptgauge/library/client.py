@@ -10,7 +10,7 @@ import httpx
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_json
 
-from promptgauge.library.connection import Connection
+from promptgauge.library.connection import Connection, received
 from promptgauge.library.remote_run import RemoteRun, run_route
 from promptgauge.model.comparison import Comparison, Metric
 from promptgauge.model.errors import StorageError
@@ -47,12 +47,10 @@ class Client:
         self.api.close()
 
     def suites(self) -> Iterator[Suite]:
-        return map(Suite.model_validate, self._items("/api/evaluations"))
+        return (received(Suite, item) for item in self._items("/api/evaluations"))
 
     def create_suite(self, name: str, **fields: Any) -> Suite:
-        return Suite.model_validate(
-            self.api.send("POST", "/api/evaluations", _body(fields, name=name), repeatable=False)
-        )
+        return received(Suite, self.api.send("POST", "/api/evaluations", _body(fields, name=name), repeatable=False))
 
     def delete_suite(self, suite_id: str) -> None:
         self.api.send("DELETE", _suite_route(suite_id), repeatable=False)
@@ -67,18 +65,18 @@ class Client:
 
     def runs(self, suite_id: str) -> Iterator[Run]:
         """Newest first."""
-        return map(Run.model_validate, self._items(f"{_suite_route(suite_id)}/runs"))
+        return (received(Run, item) for item in self._items(f"{_suite_route(suite_id)}/runs"))
 
     def start_run(self, suite_id: str, models: list[str], **fields: Any) -> Run:
         return self._posted(f"{_suite_route(suite_id)}/runs", _body(fields, models=models))
 
     def run(self, run_id: str) -> RemoteRun:
-        return RemoteRun(self.api, Run.model_validate(self.api.get(f"/api/runs/{checked(run_id)}")))
+        return RemoteRun(self.api, received(Run, self.api.get(f"/api/runs/{checked(run_id)}")))
 
     def wait(self, run: Run, on_progress: Callable[[Progress], None] | None = None) -> RemoteRun:
         """Follows a run until it ends, however it ends."""
         for _ in self._polling():
-            run = Run.model_validate(self.api.get(run_route(run)))
+            run = received(Run, self.api.get(run_route(run)))
             if on_progress:
                 on_progress(run.progress)
             if run.ended:
@@ -97,9 +95,7 @@ class Client:
     def compare(self, baseline: Run, candidate: Run | None = None, *, metric: Metric = "pass") -> Comparison:
         """With one run, its later variants against its first."""
         route = f"{run_route(candidate or baseline)}/compare"
-        return Comparison.model_validate(
-            self.api.get(route, baseline=baseline.id if candidate else None, metric=metric)
-        )
+        return received(Comparison, self.api.get(route, baseline=baseline.id if candidate else None, metric=metric))
 
     def enhance(self, prompt: str) -> str:
         return str(self.api.send("POST", "/api/enhancements", {"prompt": prompt})["prompt"])
@@ -113,7 +109,7 @@ class Client:
         replace_file(Path(path), self.api.download(export["downloadUrl"]))
 
     def _posted(self, route: str, body: object) -> Run:
-        return Run.model_validate(self.api.send("POST", route, body))
+        return received(Run, self.api.send("POST", route, body))
 
     def _items(self, route: str) -> Iterator[Any]:
         return (item for page in self.api.pages(route) for item in page["items"])

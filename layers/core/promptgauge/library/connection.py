@@ -4,13 +4,16 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
 from promptgauge.model import errors
 from promptgauge.model.errors import InvalidInput, PromptgaugeError, SetupError
+
+S = TypeVar("S", bound=BaseModel)
 
 _BACKOFF_S = (0.25, 0.5, 1, 2, 4, 8)
 _ERRORS: dict[int, type[PromptgaugeError]] = {
@@ -115,6 +118,19 @@ class Connection:
         # The gateway's own replies, when it throttles or a function times out, come from the right address.
         advice = "Try again shortly." if reply.is_server_error or reply.status_code == 429 else "Check the address."
         return SetupError(f"{self.url} answered {reply.status_code} {reply.reason_phrase}. {advice}")
+
+
+def received(shape: type[S], document: Any) -> S:
+    """A deployment may be newer than this client, so fields that are unknown here are left out, at any depth."""
+    validate = shape.model_validate_json if isinstance(document, bytes) else shape.model_validate
+    try:
+        return validate(document, extra="ignore")
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, [shape.__name__, *first["loc"]]))
+        raise SetupError(
+            f"Cannot read the deployment's reply ({place}: {first['msg']}). Upgrade promptgauge."
+        ) from None
 
 
 def _checked(url: str) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from promptgauge.checks import catalogue as checks
 from promptgauge.library.client import Client, case_batches
+from promptgauge.library.connection import received
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.run import Evaluation, Run
@@ -41,7 +42,7 @@ def start_remote(client: Client, evaluation: Evaluation) -> Run:
     for batch in case_batches(case.model_dump_json(exclude_defaults=True).encode() for case in evaluation.cases):
         client.api.send("PUT", f"{upload}/batches/{sent}", batch)
         sent += 1
-    return Run.model_validate(client.api.send("POST", f"{upload}/runs", {"spec": evaluation.spec, "batches": sent}))
+    return received(Run, client.api.send("POST", f"{upload}/runs", {"spec": evaluation.spec, "batches": sent}))
 
 
 def _local_only(evaluation: Evaluation) -> Iterator[str]:

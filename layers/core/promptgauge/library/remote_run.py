@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from promptgauge.library.connection import Connection
+from promptgauge.library.connection import Connection, received
 from promptgauge.model.case import Case
 from promptgauge.model.result import Result, Score
 from promptgauge.model.run import Run, RunSpec
@@ -46,13 +46,13 @@ class RemoteRun:
     def spec(self) -> RunSpec:
         pages = list(self._api.pages(f"{self._route}/spec"))
         del pages[0]["nextCursor"]
-        return RunSpec.model_validate(pages[0] | {"variants": [each for page in pages for each in page["variants"]]})
+        return received(RunSpec, pages[0] | {"variants": [each for page in pages for each in page["variants"]]})
 
     def cases(self) -> Iterator[Case]:
         return map(self._case, self._cases.offsets)
 
     def results(self) -> Iterator[Result]:
-        return (Result.model_validate_json(self._results[position]) for position in self._results.offsets)
+        return (received(Result, self._results[position]) for position in self._results.offsets)
 
     def scores(self) -> Iterator[Score]:
         return (score_of(result, case) for case, result in self.at(self._results.offsets))
@@ -60,12 +60,12 @@ class RemoteRun:
     def at(self, positions: Iterable[int]) -> Iterator[tuple[Case, Result]]:
         for position in positions:
             if position in self._results.offsets:
-                result = Result.model_validate_json(self._results[position])
+                result = received(Result, self._results[position])
                 if result.case_id in self._cases.offsets:
                     yield self._case(result.case_id), result
 
     def _case(self, case_id: str) -> Case:
-        return Case.model_validate_json(self._cases[case_id])
+        return received(Case, self._cases[case_id])
 
     @cached_property
     def _cases(self) -> _Spool:

@@ -13,11 +13,14 @@ ENV_TAG = re.compile(r"\{\{(?:(?!\}\}).){0,200}?\benv\s*[.\[].{0,500}?\}\}")
 # A shorter value would be found in ordinary words and numbers.
 _MIN_SECRET_CHARS = 6
 _SECRET_NAME = re.compile(
-    r"(?:(?:^|_)(?:keys?|pass|pw|pwd|pat|sig|jwt|auth|bearer|creds|dsn)|token|secrets?|passw(?:or)?ds?|passphrase"
-    r"|(?:api|access|secret|private|subscription|account|auth|app)_?keys?|credentials?|authorization|cookies?"
-    r"|signature|connection_?string)(?:_(?:id|value|base|header|b64|base64))?_?\d*$"
+    r"(?:(?:^|_)(?:keys?|pass|pw|pwd|pat|sig|jwt|auth|bearer|creds|dsn)|token|authorization|cookies?|signature"
+    r"|(?:account|auth|app)key|connection_?string)(?:_(?:id|value|header|b64|base64))?_?\d*$"
+    r"|(?:api|access|private|subscription)_?key|secret(?!ar)|passw(?:or)?d|passphrase|credential|(?:^|_)token_"
 )
-_HARMLESS_NAME = re.compile(r"(?:cache|sort|primary|partition|input|output)_keys?$|(?:^|_)(?:stop|[be]os|pad)_token$")
+_HARMLESS_NAME = re.compile(
+    r"(?:cache|sort|primary|partition|input|output)_keys?$|(?:^|_)(?:stop|[be]os|pad)_token(?:_id)?$"
+    r"|_(?:envar|required|limit|count|budget|usage|type)$"
+)
 # These describe data, in which a field called `password` is no secret.
 _SCHEMAS = ("response_format", "tools", "functions", "generationConfig")
 _VALUE = r"""(?P<value>"[^"\n]*+"|'[^'\n]*+'|(?:\{\{.{0,500}?\}\}|[^\s"'%s])++)"""
@@ -53,7 +56,7 @@ def is_private(name: object, value: Any, *, in_schema: bool = False) -> bool:
         return any(is_private("", entry, in_schema=in_schema) for entry in value)
     if not isinstance(value, str):
         return False
-    return bool(ENV_TAG.search(value) or (not in_schema and (_QUERY.search(value) or masked(value) != value)))
+    return bool(ENV_TAG.search(value) or (not in_schema and (_QUERY.search(value) or _literals(value))))
 
 
 def masked(value: Any, name: object = "") -> Any:

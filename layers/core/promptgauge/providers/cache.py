@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -32,22 +32,27 @@ class ReplyKey(NamedTuple):
 
 
 class ReplyCache:
-    """Close it, or use it in a `with`: that is when the recording is written.
+    """Close it, or use it in a `with`: that is when the recording is put in order.
 
-    `path` is the cache's own SQLite file, or None for `--no-cache`. With `replay`, the cache is neither read nor
-    written. With `extend`, as for a resumed run, the lines already in `record` are kept.
+    `path` is the cache's own SQLite file. Without `use`, as for `--no-cache`, it gives and keeps no reply, and loses
+    those that are asked for afresh. With `replay`, it is left alone. With `extend`, as for a resumed run, the lines
+    already in `record` are kept.
     """
 
     def __init__(
         self,
         path: Path | None,
         *,
+        use: bool = True,
         record: Path | None = None,
         replay: Path | None = None,
         extend: bool = False,
         clock: Clock | None = None,
     ) -> None:
+        if path and not use and not os.path.exists(path):  # noqa: PTH110 - never raises
+            path = None
         self.replay = replay
+        self._use = use
         # True if nothing is read or kept, so that callers can skip making keys.
         self.idle = not (path or record or replay)
         self._path = None if replay else path
@@ -56,8 +61,9 @@ class ReplyCache:
         self._clock = clock or Clock()
         self._lock = threading.RLock()
         self._db: sqlite3.Connection | None = None
-        self._unwritten: dict[bytes, bytes] = {}
-        self._recording_fault: sqlite3.Error | None = None
+        # None retires a reply.
+        self._unwritten: dict[bytes, bytes | None] = {}
+        self._recording_fault: Exception | None = None
         if record:
             _check_recordable(record)
         self._replayed = _recording(replay) if replay else None
@@ -71,17 +77,20 @@ class ReplyCache:
         self._extend |= kind is not None
         self.close()
 
-    def get(self, key: ReplyKey) -> bytes | None:
+    def get(self, key: ReplyKey, *, fresh: bool = False) -> bytes | None:
+        """Asking for a `fresh` reply retires the cached one, even if the model then fails. A replay still answers."""
         with self._lock:
             if self._replayed:
                 return self._replayed.get(key.recorded)
             if key.cached is None or not (db := self._open()):
                 return None
+            if fresh or not self._use:
+                self._unwritten[key.cached] = None
             if key.cached in self._unwritten:
                 return self._unwritten[key.cached]
             try:
-                fresh = (key.cached, self._clock.now() - KEEP_S)
-                row = db.execute("SELECT reply FROM replies_1 WHERE key = ? AND made > ?", fresh).fetchone()
+                recent = (key.cached, self._clock.now() - KEEP_S)
+                row = db.execute("SELECT reply FROM replies_1 WHERE key = ? AND made > ?", recent).fetchone()
             except sqlite3.Error:
                 return None
             return row[0] if row else None
@@ -89,16 +98,16 @@ class ReplyCache:
     def put(self, key: ReplyKey, reply: bytes) -> None:
         """Held in memory until `flush`."""
         with self._lock:
-            if self._path and key.cached:
+            if self._path and self._use and key.cached:
                 self._unwritten[key.cached] = reply
             self.used(key, reply)
 
     def used(self, key: ReplyKey, reply: bytes) -> None:
-        if self._recorded:
+        if self._recorded and self._record:
             with self._lock:
                 try:
-                    self._recorded.add(key.recorded, key.model, reply)
-                except sqlite3.Error as problem:
+                    self._recorded.add(key.recorded, key.model, reply, self._record)
+                except (OSError, sqlite3.Error) as problem:
                     self._recording_fault = problem
 
     def flush(self) -> None:
@@ -107,9 +116,11 @@ class ReplyCache:
             replies, self._unwritten = self._unwritten, {}
             if replies and (db := self._open()):
                 now = self._clock.now()
-                rows = [(key, now, reply) for key, reply in replies.items()]
+                rows = [(key, now, reply) for key, reply in replies.items() if reply]
+                retired = [(key,) for key, reply in replies.items() if not reply]
                 with suppress(sqlite3.Error), db:
                     db.executemany("INSERT OR REPLACE INTO replies_1 VALUES (?, ?, ?)", rows)
+                    db.executemany("DELETE FROM replies_1 WHERE key = ?", retired)
 
     def close(self) -> None:
         with self._lock:
@@ -170,6 +181,8 @@ def _check_recordable(path: Path) -> None:
         raise InvalidInput(f"Cannot write the recording {path}: it is a folder, or its folder is read-only.")
     if path.exists():
         try:
-            _recording(path).close()
+            with closing(_recording(path)) as recording:
+                if recording.ends_mid_line:
+                    recording.write(path)
         except InvalidInput:
             raise InvalidInput(f"{path} exists and is not a recording. Remove it, or record to another file.") from None

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NamedTuple, Protocol, Self
+from functools import partial
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic_core import from_json
 
@@ -12,12 +13,15 @@ from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed, InvalidInput, SetupError
 from promptgauge.model.local import Local
 from promptgauge.model.variant import Model
+from promptgauge.providers.answers import keep_answer, limit_advice
 from promptgauge.providers.cache import ReplyCache, ReplyKey
 from promptgauge.providers.catalogue import check_model, kind_of, other_default, settled
 from promptgauge.providers.encoding import encode, well_formed
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.session import Session
 from promptgauge.providers.vendor_model import VendorModel
+
+T = TypeVar("T")
 
 _FLUSH_AFTER_S = 0.08
 _MAX_KNOWN_MODELS = 512
@@ -30,6 +34,8 @@ _FIELDS = {
     "toolCalls": "tool_calls",
     "structured": "structured",
     "metadata": "metadata",
+    "finishReason": "finish_reason",
+    "reasoning": "reasoning",
 }
 
 
@@ -39,15 +45,19 @@ class Embedding(NamedTuple):
     cached: bool = False
 
 
+def _embedding(kept: dict[str, Any]) -> Embedding:
+    return Embedding(kept.get("vectors", []), kept.get("costUsd"), cached=True)
+
+
 class Answerer(Protocol):
-    def key(self, call: Call) -> ReplyKey | None:
-        """None if its replies are neither cached nor recorded."""
+    def key(self, call: Call, *, former: bool = False) -> ReplyKey | None:
+        """None if its replies are neither cached nor recorded. The `former` key is that of a recording by 0.1.0."""
 
     async def complete(self, call: Call) -> Reply: ...
 
 
 class Echo:
-    def key(self, call: Call) -> None:
+    def key(self, call: Call, *, former: bool = False) -> None:
         return None
 
     async def complete(self, call: Call) -> Reply:
@@ -71,7 +81,7 @@ class Caller:
         on_spend: Callable[[float], None] | None = None,
     ) -> None:
         self._local = local
-        self._session = Session(env, clock, deadline_s, retries, lessons, permit, on_spend)
+        self._session = Session(env, clock, deadline_s, retries, lessons, permit, on_spend, local)
         self._cache = cache if cache and not cache.idle else None
         self._known: dict[str, list[tuple[Model, Answerer]]] = {}
         self._flush_timer: asyncio.TimerHandle | None = None
@@ -84,20 +94,39 @@ class Caller:
         await self._session.close()
 
     async def complete(self, call: Call, accept: Callable[[str], object] | None = None) -> Reply:
-        """Raises CallFailed. A reply that `accept` raises on is not cached, and that exception passes through."""
+        """Raises CallFailed.
+
+        `accept` is for a reader that needs the whole reply, as of a judge: one that was cut off is then a failure.
+        A reply that `accept` raises on is not cached, and that exception passes through.
+        """
         answerer = self._answerer(call.model)
+
+        def usable(reply: Reply) -> Reply:
+            try:
+                keep_answer(reply, call)
+            except Failure as problem:
+                raise self._failed(problem) from None
+            if accept:
+                if reply.finish_reason == "length":
+                    raise CallFailed(f"{call.model.name} was cut off at its token limit. {limit_advice(call)}")
+                accept(reply.text)
+            return reply
+
+        def read(kept: dict[str, Any]) -> Reply:
+            fields = {attribute: kept[name] for name, attribute in _FIELDS.items() if name in kept}
+            return usable(Reply(cached=True, **{"text": "", **fields}))
+
         try:
             key = answerer.key(call) if self._cache else None
         except InvalidInput as problem:
             raise self._failed(problem) from None
-        if key and (kept := self._kept(key, call.model, lambda other: other.key(call), accept)):
-            return Reply(cached=True, **{attribute: kept[name] for name, attribute in _FIELDS.items() if name in kept})
+        if key and (reply := self._kept(key, call.model, lambda other: partial(other.key, call), read, call.fresh)):
+            return reply
         try:
             reply = await answerer.complete(call)
         except (Failure, InvalidInput) as problem:
             raise self._failed(problem) from None
-        if accept:
-            accept(reply.text)
+        usable(reply)
         if key:
             dropped = self._session.lessons.dropped.get(call.model.id) if call.added else None
             self._keep(key, reply, dropped=dropped)
@@ -109,8 +138,8 @@ class Caller:
         if not isinstance(answerer, VendorModel):
             raise CallFailed(f"{model.name} cannot make embeddings. Name a model such as openai:embedding:MODEL.")
         key = answerer.embedding_key(texts) if self._cache else None
-        if key and (kept := self._kept(key, model, lambda other: other.embedding_key(texts), None)):
-            return Embedding(kept.get("vectors", []), kept.get("costUsd"), cached=True)
+        if key and (kept := self._kept(key, model, lambda other: partial(other.embedding_key, texts), _embedding)):
+            return kept
         try:
             vectors, reply = await answerer.embed(texts)
         except (Failure, InvalidInput) as problem:
@@ -145,21 +174,28 @@ class Caller:
         return OwnModel(kind, model, self._local, self._session)
 
     def _kept(
-        self, key: ReplyKey, model: Model, key_for: Callable[[Any], ReplyKey], accept: Callable[[str], object] | None
-    ) -> dict[str, Any] | None:
+        self,
+        key: ReplyKey,
+        model: Model,
+        keys_of: Callable[[Any], Callable[..., ReplyKey]],
+        read: Callable[[dict[str, Any]], T],
+        fresh: bool = False,
+    ) -> T | None:
         assert self._cache
-        entry = self._cache.get(key)
-        if entry is None and self._cache.replay and (other := other_default(model)):
-            entry = self._cache.get(key_for(self._answerer(other)))
+        entry = self._cache.get(key, fresh=fresh)
+        if entry is None and self._cache.replay:
+            answerers = map(self._answerer, filter(None, (model, other_default(model))))
+            keys = (keys_of(answerer)(former=former) for answerer in answerers for former in (False, True))
+            entry = next(filter(None, map(self._cache.get, keys)), None)
         if entry is None:
             if self._cache.replay:
                 missing = f"The recording {self._cache.replay.name} has no reply from {model.name} to this request."
                 raise CallFailed(f"{missing} If the prompt, case or settings have changed, record it again.")
+            self._flush_soon()  # it may have retired a reply
             return None
         kept: dict[str, Any] = from_json(entry)
         try:
-            if accept:
-                accept(kept.get("text", ""))
+            value = read(kept)
         except Exception:
             if self._cache.replay:
                 raise
@@ -168,12 +204,15 @@ class Caller:
         if "dropped" in kept:
             dropped = self._session.lessons.dropped.setdefault(model.id, [])
             dropped.extend([name for name in kept["dropped"] if name not in dropped])
-        return {"text": "", **kept}
+        return value
 
     def _keep(self, key: ReplyKey, reply: Reply, **more: object) -> None:
         assert self._cache
         entry = {name: getattr(reply, attribute) for name, attribute in _FIELDS.items()} | more
         self._cache.put(key, encode({name: value for name, value in entry.items() if value is not None}))
+        self._flush_soon()
+
+    def _flush_soon(self) -> None:
         if self._flush_timer is None:
             self._flush_timer = asyncio.get_running_loop().call_later(_FLUSH_AFTER_S, self._flush)
 

@@ -7,9 +7,11 @@ from typing import Literal
 from promptgauge.checks.judge import DEFAULT_EMBEDDER
 from promptgauge.model.errors import InvalidInput, SetupError
 from promptgauge.model.local import Local
+from promptgauge.model.secrets import redacted
 from promptgauge.model.variant import Model
 from promptgauge.providers.endpoint import endpoint_of
-from promptgauge.providers.settings import bound_to, local_settings, standardise
+from promptgauge.providers.settings import bound_to, local_settings, private_of, standardise
+from promptgauge.scripting.references import is_local
 
 Kind = Literal["echo", "vendor", "function", "command", "script", "http"]
 
@@ -34,6 +36,8 @@ def local_only(model: Model) -> list[str]:
     if kind_of(model, None) not in ("echo", "vendor"):
         return [f"the provider {model.id!r}"]
     found = [f"the setting {name!r} of {model.id}" for name in local_settings(standardise(model.config))]
+    if model.transform and is_local(model.transform):
+        found.append(f"the transform {model.transform} of {model.id}")
     return [*found, f"the function, key or private settings of {model.id}"] if model.binding else found
 
 
@@ -44,6 +48,16 @@ def check_model(model: Model, env: Mapping[str, str], local: Local | None, *, ne
         raise InvalidInput(f"Only a run on your own machine can use {refused[0]}.")
     if local and model.binding and model.binding not in local.bound:
         raise SetupError(f"{model.name} needs the function or private settings that its run was started with.")
+    private = private_of(model, local)
+    if need_key and private.lacks:
+        raise SetupError(f"{model.name}: {private.lacks}.")
+    try:
+        _check_provider(model, env, local, need_key)
+    except (InvalidInput, SetupError) as problem:
+        raise type(problem)(redacted(problem.detail, dict(private.from_env))) from None
+
+
+def _check_provider(model: Model, env: Mapping[str, str], local: Local | None, need_key: bool) -> None:
     kind = kind_of(model, local)
     if kind == "vendor":
         endpoint = endpoint_of(model, env, local)

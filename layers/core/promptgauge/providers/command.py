@@ -14,7 +14,7 @@ from promptgauge.providers.failures import Failure
 from promptgauge.providers.process import run_process
 from promptgauge.providers.script import script_arguments
 from promptgauge.providers.session import Session
-from promptgauge.providers.settings import Settings, settings_of
+from promptgauge.providers.settings import Settings, real_id, settings_of
 
 # Linux takes 128 KiB in one argument, and Windows 32,767 characters in a whole command.
 _MAX_ARGUMENT_BYTES = 30_000 if os.name == "nt" else 130_000
@@ -32,7 +32,7 @@ class Command:
         self._folder = local.folder / str(self._settings.get("basePath", ""))
         self._env = {**os.environ, **local.env}
         self._is_codex = not model.id.startswith("exec:")
-        self._words = ["codex", "exec"] if self._is_codex else _words(model.id)
+        self._words = ["codex", "exec"] if self._is_codex else _words(model.id, real_id(model, local))
         for name, choices in _CHOICES.items():
             if (self._is_codex or name != "sandbox") and self._settings.get(name, choices[0]) not in choices:
                 raise InvalidInput(f"{model.id}: {name} must be one of {', '.join(choices)}.")
@@ -94,8 +94,8 @@ class Command:
         return beside if re.search(r"[/\\]", word) else shutil.which(word, path=self._env.get("PATH")) or beside
 
 
-def _words(model_id: str) -> list[str]:
-    line = model_id.removeprefix("exec:")
+def _words(model_id: str, command: str) -> list[str]:
+    line = command.removeprefix("exec:")
     try:
         words = shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
     except ValueError as problem:

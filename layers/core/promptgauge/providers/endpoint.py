@@ -9,7 +9,7 @@ from urllib.parse import SplitResult, urlsplit
 from promptgauge.model.errors import InvalidInput, SetupError
 from promptgauge.model.local import Local
 from promptgauge.model.variant import Model
-from promptgauge.providers.settings import Settings, check_settings, sent_part, settings_of, standardise
+from promptgauge.providers.settings import Settings, check_settings, private_of, sent_part, settings_of, standardise
 from promptgauge.providers.vendors import VENDORS, Api, ModelId, Vendor, parse_id
 
 _PATHS = {"chat": "chat/completions", "responses": "responses", "embeddings": "embeddings"}
@@ -57,8 +57,9 @@ def endpoint_of(model: Model, env: Mapping[str, str], local: Local | None) -> En
     key_source, key = _key(settings, env, vendor, trusted=trusted)
     authorised = key or settings.get("apiKeyRequired") is False or _has_own_authorisation(settings)
     self_hosted = home.startswith("http://") or (not at_vendor and (bool(own) or target.vendor == "openai"))
-    lacks = None
-    if not address.netloc or (local is None and home.startswith("http://") and not from_env):
+    if lacks := private_of(model, local).lacks:
+        lacks = f"{model.id}: {lacks}."
+    elif not address.netloc or (local is None and home.startswith("http://") and not from_env):
         lacks = f"{model.id} needs an address: set {address_variable}."
     elif not authorised and ("apiKeyEnvar" in settings or not self_hosted):
         lacks = f"{model.id} needs a key: set {key_source}."

@@ -2,18 +2,14 @@
 
 import asyncio
 import os
-import signal
-import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
-import psutil
-
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.replies import MAX_REPLY_BYTES
+from promptgauge.scripting import reaper
 
 _MAX_ERROR_BYTES = 16 * MAX_REPLY_BYTES
 _ERROR_TAIL_BYTES = 16_384
@@ -36,6 +32,7 @@ async def run_process(words: list[str], stdin: bytes, folder: Path, env: Mapping
             process = await asyncio.create_subprocess_exec(
                 *words, stdin=given, stdout=output, stderr=errors, cwd=folder, env=env, start_new_session=True
             )
+            reaper.watch(process.pid)
             exited = asyncio.ensure_future(process.wait())
             try:
                 async with asyncio.timeout(deadline_s):
@@ -45,27 +42,14 @@ async def run_process(words: list[str], stdin: bytes, folder: Path, env: Mapping
                             raise Failure("final", f"The command wrote more than {MAX_REPLY_BYTES // 2**20} MB.")
             finally:
                 if not exited.done():
-                    _end_tree(process.pid)
-                    await exited
+                    reaper.end_tree(process.pid)
+                reaper.forget(process.pid)
+                await exited
             return Ended(exited.result(), _tail(output, MAX_REPLY_BYTES), _tail(errors, _ERROR_TAIL_BYTES))
     except TimeoutError:
         raise Failure("final", f"The command did not finish within {deadline_s:g} s, and was stopped.") from None
     except (OSError, ValueError) as problem:
         raise Failure("final", f"Cannot run {words[0]}: {getattr(problem, 'strerror', problem)}.") from None
-
-
-def _end_tree(pid: int) -> None:
-    """The walk finds children that have left the process group, and the group holds those whose parent has gone."""
-    tree = []
-    with suppress(psutil.Error):
-        root = psutil.Process(pid)
-        tree = [root, *root.children(recursive=True)]
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.killpg(pid, signal.SIGKILL)
-    for member in tree:
-        with suppress(psutil.Error):
-            member.kill()
 
 
 def _size(file: IO[bytes]) -> int:

@@ -93,9 +93,9 @@ class Provider:
         if failure.cause == "key":
             self._halt(f"rejected the key. Check {key_source}.", failure)
         if failure.cause == "credit":
-            self._halt(f"has no credit left for the key in {key_source}. Add credit, then resume.", failure)
+            self._halt(f"has no credit left for the key in {key_source}. Add credit, then try again.", failure)
         if failure.cause == "daily":
-            self._halt(f"has reached the daily limit of the key in {key_source}. Resume tomorrow.", failure)
+            self._halt(f"has reached the daily limit of the key in {key_source}. Try again tomorrow.", failure)
         if failure.cause == "limited":
             self._take_in_refusal(failure)
 
@@ -103,7 +103,7 @@ class Provider:
         now = self._clock.now()
         if self._refusing_since is None:
             self._refusing_since = now
-        limit = f"The key in {self._advice.key_source} is over its rate limit; resume later."
+        limit = f"The key in {self._advice.key_source} is over its rate limit; try again later."
         if failure.wait_s and failure.wait_s > MAX_WAIT_S:
             self._halt(f"asks for a wait of {failure.wait_s:.0f} seconds. {limit}", failure)
         if now - self._refusing_since > _MAX_REFUSING_S:

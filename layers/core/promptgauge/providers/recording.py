@@ -1,5 +1,6 @@
 """A recording: one reply a line, sorted by key, so that recording again changes only the lines that differ."""
 
+import re
 import sqlite3
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from promptgauge.model.shape import Shape
 from promptgauge.providers.encoding import decode, encode
 
 _LINE = b'{"key":%b,"model":%b,"reply":%b}\n'
+_OUR_START = re.compile(rb'\{"key":"[0-9a-f]{32}"')
 
 
 class _Reply(Shape):
@@ -23,6 +25,8 @@ class _Reply(Shape):
     tool_calls: list[dict[str, object]] | None = None
     structured: bool | None = None
     metadata: dict[str, object] | None = None
+    finish_reason: str | None = None
+    reasoning: str | None = None
     dropped: list[str] = Field(default_factory=list)
 
 
@@ -37,22 +41,27 @@ class Recording:
         # A nameless database spills to a temporary file, so memory stays flat however much is recorded.
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.execute("CREATE TABLE lines (key TEXT PRIMARY KEY, model TEXT, reply BLOB)")
+        self.ends_mid_line = False
 
     def get(self, key: str) -> bytes | None:
         row = self._db.execute("SELECT reply FROM lines WHERE key = ?", (key,)).fetchone()
         return row[0] if row else None
 
-    def add(self, key: str, model: str, reply: bytes) -> None:
-        self._db.execute("INSERT OR IGNORE INTO lines VALUES (?, ?, ?)", (key, model, reply))
+    def add(self, key: str, model: str, reply: bytes, path: Path) -> None:
+        """A new reply also goes on the end of the file at once, so that a run that is killed has not lost it."""
+        if self._db.execute("INSERT OR IGNORE INTO lines VALUES (?, ?, ?)", (key, model, reply)).rowcount:
+            with path.open("ab") as file:
+                file.write(_LINE % (encode(key), encode(model), reply))
 
     def is_empty(self) -> bool:
         return self._db.execute("SELECT 1 FROM lines LIMIT 1").fetchone() is None
 
     def read(self, path: Path) -> None:
-        """Replies that it already holds win over those of the file."""
+        """Of two lines with one key, the later wins."""
         try:
             with path.open("rb") as file:
                 for number, text in enumerate(file, 1):
+                    self.ends_mid_line = not text.endswith(b"\n")
                     if text.strip():
                         self._add_line(text, f"{path}, line {number}")
         except OSError as problem:
@@ -72,5 +81,8 @@ class Recording:
         try:
             line = _Line.model_validate(decode(text))
         except (ValueError, ValidationError):
+            if self.ends_mid_line and _OUR_START.match(text):
+                return  # the run was killed as it wrote this
             raise InvalidInput(f"{place}: this is not a recorded reply. Record the run again with --record.") from None
-        self.add(line.key, line.model, line.reply.model_dump_json(exclude_defaults=True).encode())
+        reply = line.reply.model_dump_json(exclude_defaults=True).encode()
+        self._db.execute("INSERT OR REPLACE INTO lines VALUES (?, ?, ?)", (line.key, line.model, reply))

@@ -3,11 +3,13 @@
 import math
 from typing import Any, NamedTuple
 
-from promptgauge.providers.encoding import as_output, decode
+from promptgauge.providers.answers import finish_reason
+from promptgauge.providers.encoding import decode
 from promptgauge.providers.failures import Failure, failure_in
 
 MAX_REPLY_BYTES = 16 * 2**20
 _MAX_COUNT = 2**40
+_TEXT_PARTS = ("text", "output_text", "refusal", "reasoning_text", "summary_text")
 
 
 class Usage(NamedTuple):
@@ -16,6 +18,13 @@ class Usage(NamedTuple):
     cached_tokens: int
     total_tokens: int | None
     cost_usd: float | None
+
+
+class Output(NamedTuple):
+    text: str
+    tool_calls: list[dict[str, Any]] | None
+    finish_reason: str | None
+    reasoning: str | None
 
 
 def read_json(body: bytes) -> dict[str, Any]:
@@ -54,21 +63,23 @@ def as_amount(value: Any) -> float | None:
     return float(value) if type(value) in (int, float) and 0 <= value < _MAX_COUNT else None
 
 
-def chat_output(data: dict[str, Any]) -> tuple[str, list[dict[str, Any]] | None]:
-    """The text and the tool calls."""
+def chat_output(data: dict[str, Any]) -> Output:
     choice = next(iter(_mappings(data.get("choices"))), {})
     if error := data.get("error") or choice.get("error"):
         raise failure_in(error)
-    if choice.get("finish_reason") == "error":
-        raise Failure("passing", "The provider stopped with an error part of the way through its reply.")
     message = _mapping(choice.get("message"))
     calls = _mappings(message.get("tool_calls"))
     if legacy := _mapping(message.get("function_call")):
         calls = calls or [{"type": "function", "function": legacy}]
-    return _output(_text(message.get("content")) or _text(message.get("refusal")), calls, choice.get("finish_reason"))
+    text, refusal = _text(message.get("content")), _text(message.get("refusal"))
+    if refusal and not text.strip():
+        return Output(refusal, None, "stop", None)
+    thoughts = [part.get("thinking") for part in _mappings(message.get("content"))]
+    reasoning = _text(message.get("reasoning_content") or message.get("reasoning")) or "".join(map(_text, thoughts))
+    return _output(text, calls, choice.get("finish_reason"), reasoning)
 
 
-def responses_output(data: dict[str, Any]) -> tuple[str, list[dict[str, Any]] | None]:
+def responses_output(data: dict[str, Any]) -> Output:
     if error := data.get("error"):
         raise failure_in(error)
     items = _mappings(data.get("output"))
@@ -82,7 +93,9 @@ def responses_output(data: dict[str, Any]) -> tuple[str, list[dict[str, Any]] | 
         if item.get("type") == "function_call"
     ]
     text = "".join(_text(item.get("content")) for item in items if item.get("type") == "message")
-    return _output(text, calls, _mapping(data.get("incomplete_details")).get("reason"))
+    thoughts = (_text(item.get("content") or item.get("summary")) for item in items if item.get("type") == "reasoning")
+    ending = _mapping(data.get("incomplete_details")).get("reason") or data.get("status")
+    return _output(text, calls, ending, "".join(thoughts))
 
 
 def vectors_of(data: dict[str, Any], wanted: int) -> list[list[float]]:
@@ -99,20 +112,17 @@ def vectors_of(data: dict[str, Any], wanted: int) -> list[list[float]]:
     return vectors
 
 
-def _output(text: str, calls: list[dict[str, Any]], ending: object) -> tuple[str, list[dict[str, Any]] | None]:
-    if text or calls:
-        return text or as_output(calls), calls or None
-    if ending in ("length", "max_output_tokens"):
-        raise Failure("final", "The model reached its token limit before it wrote any text. Raise max_tokens.")
-    if ending == "content_filter":
-        raise Failure("final", "The provider's content filter withheld the reply.")
-    raise Failure("passing", "The model returned no text.")
+def _output(text: str, calls: list[dict[str, Any]], ending: object, reasoning: str) -> Output:
+    reason = finish_reason(ending)
+    if not (text or calls or reason == "length"):
+        raise Failure("passing", "The model returned no text.")
+    return Output(text, calls or None, reason, reasoning or None)
 
 
 def _text(content: object) -> str:
     if isinstance(content, str):
         return content
-    parts = (part for part in _mappings(content) if part.get("type", "text") in ("text", "output_text", "refusal"))
+    parts = (part for part in _mappings(content) if part.get("type", "text") in _TEXT_PARTS)
     return "".join(text for part in parts if isinstance(text := part.get("text") or part.get("refusal"), str))
 
 

@@ -1,28 +1,31 @@
 """Models that are Python or JavaScript: a file in promptfoo's convention, or a function handed to the library."""
 
 import asyncio
+import os
 import re
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from promptgauge.model.call import Call, Reply
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.local import Local
-from promptgauge.model.run import MAX_IN_FLIGHT
 from promptgauge.model.variant import Model
+from promptgauge.providers.answers import finish_reason
 from promptgauge.providers.encoding import as_output
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.replies import as_amount, as_count
 from promptgauge.providers.session import Session
-from promptgauge.providers.settings import Settings, bound_to, settings_of
+from promptgauge.providers.settings import Settings, bound_to, real_id, settings_of
 from promptgauge.scripting.errors import ScriptFailed
 from promptgauge.scripting.javascript import call_javascript, validate_javascript
 from promptgauge.scripting.python import call_function, call_python, validate_python
 from promptgauge.scripting.references import FILE, script_file
+from promptgauge.scripting.worker import joined, joined_async, plain
 
 # The file's export is a class or object with `callApi`, or the function itself.
 _JAVASCRIPT = """const module = {{exports: {{}}}};
@@ -39,12 +42,12 @@ class Script:
         self._settings = settings_of(model, local)
         python = self._settings.get("pythonExecutable")
         self._local = replace(local, env={**local.env, "PROMPTGAUGE_PYTHON": str(python)}) if python else local
-        file = script_file(re.sub(r"^python:(?:file://)?", FILE, model.id))
+        file = script_file(re.sub(r"^python:(?:file://)?", FILE, real_id(model, local)))
         if not file or file.path.suffix not in (".py", ".js", ".cjs", ".mjs"):
             raise InvalidInput(
                 f"{model.id}: a provider's file must be .py, .js, .cjs or .mjs. Run anything else with exec:COMMAND."
             )
-        self._file = file._replace(path=local.folder / file.path)
+        self._file = file._replace(path=Path(os.path.normpath(local.folder / file.path)))
         self._reference = f"{FILE}{self._file.path}" + (f":{file.function}" if file.function else "")
 
     def check_present(self) -> None:
@@ -90,7 +93,9 @@ class Function:
     async def answer(self, call: Call, session: Session) -> Reply:
         try:
             async with asyncio.timeout(session.deadline_s):
-                value = await call_function(self._function, [call.text], _threads())
+                value = await call_function(self._function, [call.text])
+                if isinstance(value, Iterator | AsyncIterator):
+                    value = await call_function(joined if isinstance(value, Iterator) else joined_async, [value])
         except TimeoutError:
             raise Failure("final", f"No reply within {session.deadline_s:g} s.") from None
         except ScriptFailed as failure:
@@ -106,7 +111,7 @@ def script_arguments(model: Model, settings: Settings, call: Call) -> tuple[Sett
 
 
 def reply_of(value: Any, session: Session) -> Reply:
-    """`value` is the output itself, or promptfoo's `{output, error, tokenUsage, cost, metadata}`."""
+    """`value` is the output itself, or promptfoo's `{output, error, tokenUsage, cost, metadata, finishReason}`."""
     fields = value if isinstance(value, dict) and ("output" in value or value.get("error")) else {"output": value}
     cost_usd = as_amount(fields.get("cost"))
     session.spend(cost_usd)
@@ -116,14 +121,20 @@ def reply_of(value: Any, session: Session) -> Reply:
         raise Failure("final", "The provider returned no output.")
     usage = fields.get("tokenUsage")
     tokens = as_count(usage.get("total")) if isinstance(usage, dict) else None
-    reply = Reply(as_output(fields["output"]), None, as_count(fields.get("latencyMs")) or 0, tokens, cost_usd)
+    reply = Reply(_as_text(fields["output"]), None, as_count(fields.get("latencyMs")) or 0, tokens, cost_usd)
     reply.structured = isinstance(fields["output"], dict | list) or None
+    reply.finish_reason = finish_reason(fields.get("finishReason"))
     if isinstance(metadata := fields.get("metadata"), dict):
         reply.metadata = from_json(as_output(metadata))
     return reply
 
 
-@cache
-def _threads() -> ThreadPoolExecutor:
-    """asyncio's own pool is too small to keep a run's calls in flight."""
-    return ThreadPoolExecutor(MAX_IN_FLIGHT, "model")
+def _as_text(output: object) -> str:
+    if isinstance(output, str):
+        return as_output(output)
+    try:
+        if isinstance(output, Iterator | bytes):  # these would pass for a list, and for a JSON string
+            plain(output)
+        return to_json(output, inf_nan_mode="null", fallback=plain).decode()
+    except (TypeError, ValueError):
+        raise Failure("final", f"The provider's output is neither text nor JSON: {type(output).__name__}.") from None

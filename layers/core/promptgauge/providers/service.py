@@ -9,10 +9,11 @@ from urllib.parse import urlencode
 from promptgauge.model.call import Call, Reply
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.local import Local
+from promptgauge.model.secrets import secrets_in
 from promptgauge.model.variant import Model
 from promptgauge.providers.encoding import decode, encode, well_formed
 from promptgauge.providers.endpoint import checked_headers, split_address
-from promptgauge.providers.failures import failure_of
+from promptgauge.providers.failures import Failure, failure_of
 from promptgauge.providers.script import reply_of
 from promptgauge.providers.session import Session
 from promptgauge.providers.settings import check_types, refuse_unknown, settings_of
@@ -67,24 +68,31 @@ class Service:
         address = split_address(render(_url_encoded(self._url), values), f"{self._name}: its url setting")
         extra = _form(_filled(self._query, values))
         address = address._replace(query="&".join(filter(None, (address.query, extra))))
-        session.keep_secrets_in(headers)
+        session.keep_secret(*secrets_in(headers))
         route = session.wire.route(self._method, address.geturl(), headers)
         response, content = await session.wire.send(route, self._content(call, values, headers.get("content-type", "")))
         if not response.is_success:
             raise failure_of(response.status_code, response.headers, content, session.clock.now())
-        text = content.decode(response.encoding or "utf-8", "replace")
-        if not self._transform:
-            return reply_of(text, session)
+        try:
+            text = content.decode(response.encoding or "utf-8", "replace")
+        except (LookupError, ValueError):
+            raise Failure("final", f"The reply's charset is not one for text: {response.charset_encoding}.") from None
+        context = {"response": {"status": response.status_code, "headers": dict(response.headers)}}
+        reply = reply_of(await self._transformed(content, text, context) if self._transform else text, session)
+        if not (text.strip() or reply.text.strip()):
+            raise Failure("final", f"The service answered {response.status_code} with an empty body.")
+        return reply
+
+    async def _transformed(self, content: bytes, text: str, context: dict[str, Any]) -> Any:
         data = None
         with suppress(ValueError):
             data = decode(content)
-        context = {"response": {"status": response.status_code, "headers": dict(response.headers)}}
         arguments = (
             [data, text, context] if self._transform.startswith(FILE) else [{"json": data, "text": text}, context]
         )
         if is_python_file(self._transform):
-            return reply_of(await call_python(self._transform, "transform_response", arguments, self._local), session)
-        return reply_of(await call_javascript(self._transform, "default", arguments, self._local), session)
+            return await call_python(self._transform, "transform_response", arguments, self._local)
+        return await call_javascript(self._transform, "default", arguments, self._local)
 
     def _content(self, call: Call, values: dict[str, Any], content_type: str) -> bytes:
         if self._body is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.local import Local
-from promptgauge.model.variant import Model
+from promptgauge.model.variant import Model, Private
 from promptgauge.model.wording import closest
 
 Settings = dict[str, Any]
@@ -54,13 +54,22 @@ _TYPES: dict[str, tuple[type, str]] = {
 
 
 def bound_to(model: Model, local: Local | None) -> Any:
-    """The model's secret settings, or the function that stands for it."""
+    """The model's private part, or the function that stands for it."""
     return local.bound.get(model.binding) if local and model.binding else None
 
 
-def settings_of(model: Model, local: Local | None) -> Settings:
+def private_of(model: Model, local: Local | None) -> Private:
     bound = bound_to(model, local)
-    return {**model.config, **bound} if isinstance(bound, dict) else model.config
+    return bound if isinstance(bound, Private) else Private({})
+
+
+def settings_of(model: Model, local: Local | None) -> Settings:
+    return {**model.config, **private_of(model, local).settings} if model.binding else model.config
+
+
+def real_id(model: Model, local: Local | None) -> str:
+    """With the secrets that the stored id leaves out."""
+    return private_of(model, local).id or model.id
 
 
 def standardise(given: Mapping[str, Any]) -> Settings:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from promptgauge.model.call import Call, Reply
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.local import Local
-from promptgauge.model.variant import Model
+from promptgauge.model.variant import OWN_SERVER, Model
 from promptgauge.providers.bodies import completion_body, embedding_body, with_added
 from promptgauge.providers.cache import ReplyKey
 from promptgauge.providers.encoding import encode
@@ -19,7 +19,7 @@ from promptgauge.providers.prices import CHARS_A_TOKEN, Price, price_of
 from promptgauge.providers.provider import Advice
 from promptgauge.providers.replies import Usage, chat_output, read_json, responses_output, usage_of, vectors_of
 from promptgauge.providers.session import Session
-from promptgauge.providers.settings import ADDRESSES, Settings, check_settings, sent_part, standardise
+from promptgauge.providers.settings import ADDRESSES, Settings, check_settings, private_of, sent_part, standardise
 from promptgauge.providers.vendors import Api
 
 if TYPE_CHECKING:
@@ -38,21 +38,23 @@ class VendorModel:
         if self._hosted:
             self._retries = min(self._retries, session.retries)  # the plan's number is a ceiling
         self._routes: dict[Api, Route] = {}
+        session.keep_secrets_of(model)
+        session.keep_secret(endpoint.key, endpoint.address.query, endpoint.address.password or "")
         advice = Advice(endpoint.key_source, host_of(endpoint.address), endpoint.address_source)
         self._provider = session.provider(endpoint.provider, advice)
-        session.keep_secrets_in(endpoint.settings)
-        session.keep_secret(endpoint.key, endpoint.address.query, endpoint.address.password or "")
-        # A recording leaves addresses out, but must still tell apart two servers that a suite gives one model id.
-        own_server = any(name in endpoint.settings for name in (*ADDRESSES, "headers"))
-        self._identity = encode([endpoint.target, (model.label or model.binding or model.config) if own_server else ""])
-        self._place = encode([endpoint.address.geturl(), endpoint.settings.get("headers")])
+        # A recording leaves out addresses and keys, but must tell apart two servers that a suite gives one model id.
+        private = private_of(model, local)
+        server = model.label or [private.identity, *map(model.config.get, OWN_SERVER)]
+        self._identity = encode([endpoint.target, server if endpoint.settings.keys() & OWN_SERVER else ""])
+        self._place = encode([endpoint.address.geturl(), endpoint.headers])
+        self._former = private.former or model
 
-    def key(self, call: Call) -> ReplyKey:
+    def key(self, call: Call, *, former: bool = False) -> ReplyKey:
         """Made before the request is fitted to a server, which depends on the environment and on what was learned."""
-        return self._key([call.messages, sorted({**call.added, **self._asked(call)}.items()), call.repeat])
+        return self._key([call.messages, sorted({**call.added, **self._asked(call)}.items()), call.repeat], former)
 
-    def embedding_key(self, texts: list[str]) -> ReplyKey:
-        return self._key(embedding_body(self._endpoint, texts))
+    def embedding_key(self, texts: list[str], *, former: bool = False) -> ReplyKey:
+        return self._key(embedding_body(self._endpoint, texts), former)
 
     async def complete(self, call: Call) -> Reply:
         api = self._endpoint.target.api
@@ -70,7 +72,7 @@ class VendorModel:
                 if name not in (dropped := lessons.dropped.setdefault(self._model.id, [])):
                     dropped.append(name)
             else:
-                reply.text, reply.tool_calls = output
+                reply.text, reply.tool_calls, reply.finish_reason, reply.reasoning = output
                 self._spend_unreported(reply, len(call.text))
                 return reply
 
@@ -112,11 +114,16 @@ class VendorModel:
         check_settings(self._model.id, asked, hosted=self._hosted)
         return {**self._endpoint.sent, **sent_part(asked)}
 
-    def _key(self, request: object) -> ReplyKey:
-        digest = blake2b(self._identity + encode(request), digest_size=16)
+    def _key(self, request: object, former: bool) -> ReplyKey:
+        identity = self._former_identity() if former else b"2" + self._identity
+        digest = blake2b(identity + encode(request), digest_size=16)
         recorded = digest.hexdigest()
         digest.update(self._place)
         return ReplyKey(recorded, digest.digest(), self._model.name)
+
+    def _former_identity(self) -> bytes:
+        model, own_server = self._former, self._endpoint.settings.keys() & {*ADDRESSES, "headers"}
+        return encode([self._endpoint.target, (model.label or model.binding or model.config) if own_server else ""])
 
     def _cost(self, usage: Usage) -> float | None:
         if usage.cost_usd is not None or usage.input_tokens is None or usage.output_tokens is None or not self._price:

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import ssl
+import zlib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -20,6 +21,7 @@ import httpx  # noqa: E402
 from httpx_aiohttp import AiohttpTransport  # noqa: E402
 
 _EXTENSIONS = {"timeout": {"connect": 15.0}}
+_TOO_LARGE = f"The reply is larger than {MAX_REPLY_BYTES // 2**20} MB."
 _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
@@ -65,7 +67,6 @@ class Wire:
     def route(self, method: str, address: str, headers: Mapping[str, str]) -> Route:
         try:
             url = httpx.URL(address)
-            # A compressed reply could be far larger than the bytes that the size limit counts.
             sent = {"user-agent": "promptgauge", "accept": "*/*", **headers, "accept-encoding": "identity"}
             if url.userinfo:
                 sent.setdefault("authorization", f"Basic {base64.b64encode(unquote(url.userinfo).encode()).decode()}")
@@ -137,9 +138,25 @@ async def _read(response: httpx.Response) -> bytes:
         async for chunk in stream:
             size += len(chunk)
             if size > MAX_REPLY_BYTES:
-                raise Failure("final", f"The reply is larger than {MAX_REPLY_BYTES // 2**20} MB.")
+                raise Failure("final", _TOO_LARGE)
             chunks.append(chunk)
     except BaseException:  # a reply that is read to its end gives its connection back by itself
         await stream.aclose()
         raise
-    return b"".join(chunks)
+    return _unpacked(b"".join(chunks), response.headers.get("content-encoding", "").strip().lower())
+
+
+def _unpacked(body: bytes, encoding: str) -> bytes:
+    """Some servers compress a reply though they were asked not to."""
+    if not body or encoding not in ("gzip", "x-gzip", "deflate", "br", "zstd", "compress"):
+        return body
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    try:
+        content = unpacker.decompress(body, MAX_REPLY_BYTES + 1)
+    except zlib.error:
+        content = b""
+    if len(content) > MAX_REPLY_BYTES:
+        raise Failure("final", _TOO_LARGE)
+    if not unpacker.eof or unpacker.unused_data:
+        raise Failure("final", f"The reply is compressed ({encoding}), and cannot be unpacked.")
+    return content

@@ -6,7 +6,6 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
 from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
@@ -57,10 +56,12 @@ async def call_bound(reference: str, args: list[Any], local: Local | None) -> An
     return await call_function(function, args[: _arity(function)])
 
 
-async def call_function(function: Callable[..., Any], args: list[Any], threads: Executor | None = None) -> Any:
+async def call_function(function: Callable[..., Any], args: list[Any]) -> Any:
     """A plain or async function of the user's. Whatever it raises, but Ctrl-C, is a `ScriptFailed`."""
     import asyncio
     import inspect
+
+    from promptgauge.scripting.threads import submit
 
     def guarded() -> Any:
         try:
@@ -69,7 +70,7 @@ async def call_function(function: Callable[..., Any], args: list[Any], threads: 
             raise _failure(error) from error
 
     if not inspect.iscoroutinefunction(function):
-        value = await asyncio.get_running_loop().run_in_executor(threads, guarded)
+        value = await asyncio.wrap_future(submit(guarded))
     try:
         value = function(*args) if inspect.iscoroutinefunction(function) else value
         return await value if inspect.isawaitable(value) else value

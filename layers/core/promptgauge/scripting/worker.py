@@ -6,6 +6,7 @@ It may run in the user's own Python, so it imports nothing of promptgauge's.
 from __future__ import annotations
 
 import faulthandler
+import io
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from typing import Any
 
 JS_SECONDS = 1
 JS_MEGABYTES = 256
+_MAX_YIELDED_CHARS = 16 * 2**20
 _NOT_IN_QUICKJS = re.compile(
     r"ReferenceError: (require|process|Buffer|fetch|URL|URLSearchParams|Intl|TextEncoder|TextDecoder|crypto"
     r"|setTimeout|setInterval|structuredClone|__dirname|__filename) is not defined"
@@ -33,7 +35,19 @@ globalThis.console = {log() {}, info() {}, warn() {}, error() {}, debug() {}};
   const args = JSON.parse(json), provider = args[1]?.provider, id = provider?.id;
   // In promptfoo's checks, it is a method.
   if (id) provider.id = Object.assign(() => id, {toString: () => id, toJSON: () => id});
-  (async () => stringify(["returned", await main(...args)]))().then(
+  const kind = value => value?.[Symbol.toStringTag];
+  // JSON would turn a Map, a promise and their like into {}.
+  const plain = (_, value) => {
+    if (kind(value)) throw `It returned a ${kind(value)}, which is not JSON.`;
+    return value;
+  };
+  const joined = async value => {
+    if (!/Generator$/.test(kind(value))) return value;
+    const parts = [];
+    for await (const part of value) parts.push(part);
+    return parts.length && parts.every(part => typeof part === "string") ? parts.join("") : value;
+  };
+  (async () => stringify(["returned", await joined(await main(...args))], plain))().then(
     text => { outcome = text },
     error => { outcome = stringify(["threw", String(error)]) });
   return () => lacked ? stringify(["threw", lacked]) : outcome;
@@ -125,11 +139,38 @@ def run_python(request: dict[str, Any]) -> Any:
         value = function(*request["args"])
         if inspect.iscoroutine(value):
             value = _loop().run_until_complete(value)
+        if inspect.isasyncgen(value):
+            value = _loop().run_until_complete(joined_async(value))
+        elif inspect.isgenerator(value):
+            value = joined(value)
     except (MemoryError, RecursionError) as error:
         return "runaway", _describe(error)
     except (Exception, SystemExit) as error:
         return "unusable" if is_own_fault(error) else "threw", _describe(error)
     return "returned", value
+
+
+def joined(parts: Any) -> str:
+    """The text that a generator yields."""
+    text = io.StringIO()
+    for part in parts:
+        _add(text, part)
+    return text.getvalue()
+
+
+async def joined_async(parts: Any) -> str:
+    text = io.StringIO()
+    async for part in parts:
+        _add(text, part)
+    return text.getvalue()
+
+
+def _add(text: io.StringIO, part: Any) -> None:
+    if not isinstance(part, str) and part is not None:  # vendors' streams end with an empty delta
+        raise TypeError(f"it yielded a {type(part).__name__}, which is not text")
+    text.write(part or "")
+    if text.tell() > _MAX_YIELDED_CHARS:
+        raise ValueError("it yielded more than 16 MB")
 
 
 def is_own_fault(error: BaseException) -> bool:
@@ -168,7 +209,7 @@ def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:2000]
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     for method in ("tolist", "model_dump"):  # NumPy's numbers and pydantic's models
         if hasattr(value, method):
             return getattr(value, method)()
@@ -180,7 +221,7 @@ def _plain(value: Any) -> Any:
 def _encode(answer: Any) -> bytes:
     try:
         # Half of an emoji, which `slice` can leave, cannot be stored.
-        return json.dumps(answer, default=_plain, ensure_ascii=False).encode(errors="replace")
+        return json.dumps(answer, default=plain, ensure_ascii=False).encode(errors="replace")
     except (TypeError, ValueError, RecursionError) as error:
         return json.dumps(["threw", _describe(error)]).encode()
 

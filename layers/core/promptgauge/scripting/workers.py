@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from promptgauge.model.run import MAX_IN_FLIGHT
+from promptgauge.scripting import reaper
 from promptgauge.scripting.errors import Runaway, ScriptFailed, ScriptUnusable
 
 MAX_WORKERS = 8
@@ -87,7 +88,7 @@ class Errand:
         except asyncio.CancelledError:
             self._cancelled = True
             if process := self._process:
-                process.kill()
+                reaper.end_tree(process.pid)
             raise
 
 
@@ -112,18 +113,25 @@ def _threads(most: int) -> ThreadPoolExecutor:
 def _take(launch: Launch) -> subprocess.Popen[bytes]:
     with _lock:
         for index in reversed(range(len(_idle))):
-            if _idle[index][0] == launch and _idle[index][1].poll() is None:
-                return _idle.pop(index)[1]
+            if _idle[index][0] == launch:
+                process = _idle.pop(index)[1]
+                if process.poll() is None:
+                    return process
+                _end(process)
     try:
-        return subprocess.Popen(
+        process = subprocess.Popen(
             launch.command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=launch.folder,
             env=None if launch.env is None else dict(launch.env),
+            start_new_session=True,
         )
     except OSError as error:
         raise ScriptUnusable(f"Cannot start {launch.command[0]}: {error.strerror}") from error
+    if launch.owner:  # a sealed worker starts nothing, and ends by itself
+        reaper.watch(process.pid)
+    return process
 
 
 def _give_back(launch: Launch, process: subprocess.Popen[bytes]) -> None:
@@ -136,6 +144,8 @@ def _give_back(launch: Launch, process: subprocess.Popen[bytes]) -> None:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
+    reaper.end_group(process.pid)
+    reaper.forget(process.pid)
     process.kill()
     process.wait()
     for pipe in filter(None, (process.stdin, process.stdout)):
