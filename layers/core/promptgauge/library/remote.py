@@ -42,7 +42,12 @@ def start_remote(client: Client, evaluation: Evaluation) -> Run:
     for batch in case_batches(case.model_dump_json(exclude_defaults=True).encode() for case in evaluation.cases):
         client.api.send("PUT", f"{upload}/batches/{sent}", batch)
         sent += 1
-    return received(Run, client.api.send("POST", f"{upload}/runs", {"spec": evaluation.spec, "batches": sent}))
+    request = {
+        "spec": evaluation.spec,
+        "batches": sent,
+        **({"partial": evaluation.subset} if evaluation.subset else {}),
+    }
+    return received(Run, client.api.send("POST", f"{upload}/runs", request))
 
 
 def _local_only(evaluation: Evaluation) -> Iterator[str]:
