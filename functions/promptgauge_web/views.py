@@ -62,9 +62,12 @@ def runs_from(suite_id: str, cursor: str | None) -> Iterator[Run]:
 
 
 def previous_run(run: Run, earlier: Iterable[Run]) -> Run | None:
-    """None too for a run that has no score to compare."""
-    scored = run.summary and any(variant.graded or variant.judge_score for variant in run.summary.variants)
-    return previous_of(run, earlier) if scored else None
+    """Runs with no score are passed over, since nothing of theirs could be paired."""
+    return previous_of(run, filter(_has_scores, earlier)) if _has_scores(run) else None
+
+
+def _has_scores(run: Run) -> bool:
+    return bool(run.summary and any(variant.graded or variant.judge_score for variant in run.summary.variants))
 
 
 def _open_suite(suite: Suite) -> dict[str, Any]:

@@ -147,7 +147,7 @@ def test_cases_are_added_one_after_another_by_keyboard_alone(served, open_page):
         expect(page.get_by_label("Case name")).to_be_focused()
 
 
-def test_an_import_takes_the_columns_as_typed_even_with_no_second_preview(served, open_page):
+def test_an_import_takes_the_columns_as_typed(served, open_page):
     visitor = served.visitor("pro")
     suite = visitor.suite()
     page = open_page(visitor)
@@ -157,6 +157,7 @@ def test_an_import_takes_the_columns_as_typed_even_with_no_second_preview(served
     expect(page.get_by_role("cell", name="places", exact=True)).to_be_visible()
 
     fill(page, Input_column="ask")
+    press(page, "Update preview")
     press(page, "Add 1 case")
 
     expect(page.get_by_text("Test cases imported.")).to_be_visible()

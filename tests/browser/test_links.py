@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import button, id_of, link, score, suite_of
+from tests.browser.pages import button, id_of, link, refusal, score, suite_of
 
 
 def titles_in_turn(page, number):
@@ -92,3 +92,13 @@ def test_search_finds_reasons_and_metadata_and_a_weak_slice_is_linked_at_the_top
         page.keyboard.press("Enter")
         expect(rows).to_contain_text(found)
         expect(rows).to_have_count(2)
+
+
+def test_a_run_of_nothing_but_errors_is_not_offered_for_comparison(owner, open_page, fake):
+    fake.script(refusal("No such model"))
+    suite = suite_of(owner, 1)
+    first, _, _ = (owner.run(suite, model) for model in ("echo", "a/gone", "echo"))
+    page = open_page(owner)
+    page.goto(suite)
+
+    expect(link(page, "Compare with previous")).to_have_attribute("href", re.compile(f"baseline={id_of(first)}"))

@@ -5,7 +5,6 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-import promptgauge
 from tests.browser.pages import HANGS, PHONE, button, id_of, link, refusal, score, suite_of
 from tests.waiting import until
 
@@ -152,19 +151,17 @@ def test_a_refusal_has_no_earlier_outcome_under_it(owner, open_page):
     expect(page.locator("#outcome")).to_have_count(0)
 
 
-def test_a_partial_run_is_marked_and_off_the_historys_line(served, open_page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    tests = "[{vars: {q: yes!}}, {vars: {q: no!}}]\ndefaultTest: {assert: [{type: contains, value: yes!}]}"
-    (tmp_path / "suite.yaml").write_text(f"prompts: ['{{{{q}}}}']\nproviders: [echo]\ntests: {tests}")
-    first = promptgauge.evaluate("suite.yaml")
-    promptgauge.evaluate("suite.yaml", first_n=1)
-    promptgauge.evaluate("suite.yaml")
+def test_a_partial_run_is_marked_and_off_the_historys_line(served, open_page, cli):
+    cli.suite([{"vars": {"text": text}, "assert": [{"type": "contains", "value": "a"}]} for text in "ab"])
+    for options in ([], ["-n", "1"], []):
+        cli("eval", *options)
     page = open_page()
     page.goto(served.server.sign_in_link("/app/evals"))
 
-    newest, partial, _ = page.locator("#history tbody tr").all()
+    newest, partial, oldest = page.locator("#history tbody tr").all()
+    first = id_of(oldest.get_by_role("link").get_attribute("href"))
     expect(partial).to_contain_text("A partial run")
-    expect(link(newest, "Compare with previous")).to_have_attribute("href", re.compile(f"baseline={first.run.id}"))
+    expect(link(newest, "Compare with previous")).to_have_attribute("href", re.compile(f"baseline={first}"))
     heights = [point.split(",")[1] for point in page.locator("#history polyline").get_attribute("points").split()]
     assert (len(heights), len(set(heights)), page.locator("#history .chart-hollow").count()) == (2, 1, 1)
 

@@ -100,9 +100,8 @@ async function refresh() {
   document.dispatchEvent(new Event("refreshed"));
 }
 
-function stopShowingProgress(status) {
+function stopShowingProgress(going, status) {
   const notice = make("div", { className: "notice is-incomplete", role: "alert" }, make("div", {}, ...trouble(status)));
-  const going = document.getElementById("going");
   if (going.textContent !== notice.textContent) going.replaceChildren(notice);
   for (const stale of document.querySelectorAll("#launch [aria-busy]")) stale.remove();
   if (status === 404) for (const gone of document.querySelectorAll("#latest, #results")) gone.remove();
@@ -111,6 +110,7 @@ function stopShowingProgress(status) {
 // It goes on asking after a failure, since the server may be restarting or the reader signing in again.
 async function follow() {
   const watched = () => document.querySelector("[data-progress]")?.dataset.progress;
+  const going = document.querySelector("#going, :has(> [data-progress])");
   let failures = 0;
   for (let address = watched(), polls = 1; address; polls++) {
     const { ok, status, page } = await load(address);
@@ -122,7 +122,7 @@ async function follow() {
       if (ended) document.getElementById("announcer").textContent = document.getElementById("outcome")?.textContent ?? "";
       [address, failures] = [watched(), 0];
     } else if (++failures >= POLLS_TO_WORRY || status === 401 || status === 404) {
-      stopShowingProgress(status);
+      stopShowingProgress(going, status);
       if (status === 404) return;
     }
     await new Promise((resume) => setTimeout(resume, document.hidden ? POLL_MS * 10 : POLL_MS));

@@ -76,7 +76,7 @@ def history_chart(runs: Sequence[Run]) -> str:
     """A line for each variant of the newest runs. The runs may come in any order."""
     ended = [
         (run, {variant.name: variant for variant in run.summary.variants})
-        for run in sorted(runs, key=lambda run: run.created_at)
+        for run in sorted(runs, key=lambda run: (run.created_at, run.id))
         if run.summary
     ]
     if all(len(variants) == 1 for _, variants in ended):
