@@ -56,7 +56,9 @@ def test_an_older_run_that_is_resumed_is_the_one_that_evals_follows(owner, open_
     expect(link(page, "Full report")).to_have_attribute("href", older)
 
 
-def test_a_run_stops_at_its_cost_cap_and_is_resumed_under_a_higher_one(served, open_page, fake):
+def test_a_run_stops_at_its_cost_cap_and_is_resumed_under_a_higher_one(served, open_page, fake, monkeypatch):
+    # A cap needs a listed price, and the list is not used for an address on this machine, such as the fake's.
+    monkeypatch.setattr("promptgauge.providers.prices.is_loopback", lambda host: False)
     fake.script({"content": "question", "cost": 0.01})
     visitor = served.visitor("pro")
     page = open_page(visitor)
