@@ -11,6 +11,7 @@ from tests.checks.grading import graded
 
 RECORDED = list(map(json.loads, (Path(__file__).parent / "promptfoo_verdicts.jsonl").read_text("utf-8").splitlines()))
 REFUSED = None
+ERROR = ("error", None)
 RIGHT = {
     **dict.fromkeys(["contains-all-empty-list", "regex-inline-flag", "not-regex-invalid", "regex-invalid"], REFUSED),
     **dict.fromkeys(["starts-with-number", "is-json-schema-unknown-keyword", "levenshtein-emoji"], (True, 1)),
@@ -23,6 +24,14 @@ RIGHT = {
     "js-object-threshold": (False, 0.2),
     # promptfoo fails the output without calling this a quirk, but the pattern does not compile there either.
     "regex-named-group-python": REFUSED,
+    # And these compile, but could not match what was meant.
+    **dict.fromkeys(["regex-slashes", "regex-unicode-property", "regex-backslash-A"], REFUSED),
+    "regex-open-min-quantifier": REFUSED,
+    # promptfoo blames the output for the script's own fault.
+    **dict.fromkeys(["js-string-result", "js-match-array-result", "js-multiline-no-return", "not-js-throws"], ERROR),
+    **dict.fromkeys(["py-re-not-imported", "py-math-not-imported", "py-none"], ERROR),
+    # 6 of 6 words, 3 of 5 pairs and 1 of 4 triples are in one reference or the other.
+    "bleu-two-references": (False, (1 * 3 / 5 * 1 / 4 * 1e-7) ** 0.25),
 }
 # The file reader refuses this one, and a result with no checks is ungraded.
 ELSEWHERE = {"template-missing-var-equals", "no-assertions"}
@@ -45,5 +54,6 @@ def test_a_recorded_assertion_gets_the_right_verdict(row):
 
     result = graded(row["output"], *checks, variables=row["vars"], threshold=row.get("threshold"))
 
-    assert (result.status, result.score) == ("passed" if right[0] else "failed", pytest.approx(right[1]))
+    wanted = ERROR if right is ERROR else ("passed" if right[0] else "failed", pytest.approx(right[1]))
+    assert (result.status, result.score) == wanted
     assert result.metrics == row.get("named_scores")

@@ -50,8 +50,14 @@ def test_a_variable_that_nothing_defines_is_refused_by_name():
         run("no-tests")
 
 
-def test_a_whole_object_prints_as_json():
-    parts, whole = run("vars-nested-objects")
+def test_a_key_that_no_case_has_is_refused_by_name():
+    with pytest.raises(InvalidInput, match=r"no case defines the variable 'user.nope'"):
+        run("vars-nested-objects")
+
+
+def test_a_whole_object_prints_as_json(project):
+    suite = (SUITES / "vars-nested-objects/promptfooconfig.yaml").read_text("utf-8")
+    parts, whole = asyncio.run(echoed(project.load(suite.replace("user.nope", "user.nope or ''"))))
 
     assert (parts.output, parts.status) == ("Ann / b / Oslo / ", "passed")
     assert json.loads(whole.output.removeprefix("whole: "))["address"] == {"city": "Oslo"}

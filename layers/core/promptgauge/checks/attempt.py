@@ -11,6 +11,7 @@ from promptgauge.model.variant import Variant
 from promptgauge.scripting.errors import ScriptFailed, ScriptUnusable
 from promptgauge.scripting.prompts import render_prompt
 from promptgauge.scripting.references import is_local, is_python
+from promptgauge.scripting.sent import env_in, text_of
 from promptgauge.scripting.templates import as_json, as_text
 
 TRANSFORM_FUNCTION = "get_transform"
@@ -89,9 +90,12 @@ class Attempt:
         }
 
     async def _prompt(self) -> str:
-        if self.variant.prompt.function:
+        prompt = self.variant.prompt
+        if self.result.prompt and not env_in(prompt, self.case):
+            return text_of(self.result.prompt, prompt, self.case)
+        if prompt.function:
             self.may_wait()
         try:
-            return (await render_prompt(self.variant.prompt, self.case, self.local, self.variant.model))[0]
+            return (await render_prompt(prompt, self.case, self.local, self.variant.model))[0]
         except ScriptFailed as error:
             raise ScriptUnusable(error.detail) from error

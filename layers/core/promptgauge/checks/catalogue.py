@@ -5,11 +5,15 @@ from typing import Any
 
 from promptgauge.checks import bounds, criteria, graded, overlap, scripts, structure, text
 from promptgauge.checks.check import Check
+from promptgauge.checks.secrets import filled, public_config, without_secrets
 from promptgauge.model.case import Case, CheckSpec
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.local import Local
 from promptgauge.model.variant import Model
 from promptgauge.model.wording import closest
+from promptgauge.scripting.errors import ScriptFailed
 from promptgauge.scripting.references import is_local, is_python
+from promptgauge.scripting.templates import KeyPath
 
 NOT = "not-"
 MAX_DEPTH = 16
@@ -27,9 +31,15 @@ class AssertSet(Check):
             raise InvalidInput("it needs a list of checks.")
 
 
+class AnyOf(AssertSet):
+    """Passes when one of its checks does, with the best of their scores."""
+
+    type = "any-of"
+
+
 _FAMILIES: tuple[tuple[type[Check], ...], ...] = (
     *(family.CHECKS for family in (text, structure, overlap, bounds, scripts, graded, criteria)),
-    (AssertSet,),
+    (AssertSet, AnyOf),
 )
 _KINDS = {prefix + kind.type: kind for prefix in ("", NOT) for family in _FAMILIES for kind in family}
 _GRADED = frozenset(name for name, kind in _KINDS.items() if kind.judge_calls)
@@ -41,9 +51,9 @@ def build(spec: CheckSpec, case: Case) -> Check:
     return _kind(spec.type)(spec, case.expected)
 
 
-def validate_check(spec: CheckSpec, case: Case) -> None:
+def validate_check(spec: CheckSpec, case: Case, local: Local | None = None) -> None:
     """Reads the files that `spec` names, so a server must first refuse what `local_only` lists."""
-    _validate(spec, case, 1)
+    _validate(spec, case, local, 1)
 
 
 def checks_of(case: Case) -> list[CheckSpec]:
@@ -75,11 +85,25 @@ def judges_of(case: Case) -> Iterator[Model | None]:
     return (check.model for check in _graded(case))
 
 
+def judges_need(specs: list[CheckSpec]) -> set[KeyPath]:
+    """What the checks' own prompts for their judges need of a case's variables."""
+    return {path for spec in _walk(specs) if spec.type in _GRADED for path in graded.rubric_prompt_needs(spec)}
+
+
+def measures_latency(case: Case) -> bool:
+    return any(spec.type.endswith("latency") for spec in _walk(case.checks))
+
+
 def local_only(case: Case) -> list[str]:
     """Names what may run only on the user's own machine."""
     names = [f"the transform {transform}" for transform in _transforms(case) if is_local(transform)]
+    names += [f"the environment in a {affix}" for affix in case.uses_env or ()]
     for spec in _walk(case.checks):
         kind = spec.type.removeprefix(NOT)
+        if spec.binding or (spec.config and public_config(spec.config) != spec.config):
+            names.append(f"a secret in the {kind} check's config")
+        elif spec.uses_env:
+            names.append(f"the environment in the {kind} check")
         if kind in ("python", "function"):
             names.append(f"a {kind} check")
         elif kind == "javascript" and is_local(str(spec.value)):
@@ -95,20 +119,20 @@ def uses_javascript(case: Case) -> bool:
     )
 
 
-def _validate(spec: CheckSpec, case: Case, depth: int) -> None:
+def _validate(spec: CheckSpec, case: Case, local: Local | None, depth: int) -> None:
     kind = _kind(spec.type)
     try:
-        kind(spec, case.expected).validate()
+        kind(filled(spec, case, local), case.expected).validate()
         if spec.transform:
             scripts.validate_transform(spec.transform)
-        if spec.checks and kind is not AssertSet:
-            raise InvalidInput("only an assert-set holds other checks.")
+        if spec.checks and not issubclass(kind, AssertSet):
+            raise InvalidInput("only an assert-set or any-of holds other checks.")
         if depth > MAX_DEPTH:
             raise InvalidInput(f"sets nest more than {MAX_DEPTH} deep.")
-    except InvalidInput as error:
-        raise InvalidInput(f"The {spec.type} check: {error.detail}") from error
+    except (InvalidInput, ScriptFailed) as error:
+        raise InvalidInput(f"The {spec.type} check: {without_secrets(error.detail, local, spec)}") from None
     for inner in spec.checks or ():
-        _validate(inner, case, depth + 1)
+        _validate(inner, case, local, depth + 1)
 
 
 def _kind(name: str) -> type[Check]:

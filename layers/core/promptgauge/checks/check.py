@@ -95,10 +95,11 @@ def some_texts(value: Any) -> list[str]:
 
 
 def terms(value: Any) -> list[str]:
-    """A list, or text with commas between its terms and quotes around any that holds a comma. `1,000` is one."""
+    """A list, or text with commas between its terms and quotes or `\\,` for a comma in one. `1,000` is one."""
     if isinstance(value, str):
-        # No line separator is left in the text, so one can stand for a number's commas.
+        # No line separator is left in the text, so one can stand for the commas within a term.
         line = _GROUPED_NUMBER.sub(lambda number: number[0].replace(",", "\u2028"), " ".join(value.splitlines()))
+        line = line.replace("\\,", "\u2028")
         try:
             row = next(csv.reader([line], skipinitialspace=True), [])
         except csv.Error as error:

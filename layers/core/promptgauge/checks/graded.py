@@ -13,14 +13,15 @@ from promptgauge.model.case import CheckSpec
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.variant import Message, Model, Prompt
 from promptgauge.scripting.errors import ScriptFailed, ScriptUnusable
-from promptgauge.scripting.prompts import fill_prompt, prompt_variables
+from promptgauge.scripting.prompts import fill_prompt, prompt_names
 from promptgauge.scripting.references import need_local
-from promptgauge.scripting.templates import as_json
+from promptgauge.scripting.templates import KeyPath, as_json
 
 T = TypeVar("T")
 
 _ANSWERS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}
 _ANSWERS |= {"1": True, "passed": True, "0": False, "failed": False}
+_SUPPLIED = ("input", "output", "completion", "rubric", "ideal", "criteria")
 _CATEGORIES = {
     "A": ("subset", "The output says part of what the reference says, and agrees with it."),
     "B": ("superset", "The output says all that the reference says and more, and agrees with it."),
@@ -38,8 +39,7 @@ class GradedCheck(Check):
         return self.spec.judge
 
     def validate(self) -> None:
-        if self.spec.rubric_prompt:
-            prompt_variables(self._own_prompt())
+        rubric_prompt_needs(self.spec)
 
     def judge(self, attempt: Attempt) -> Judge:
         judge = attempt.may_wait()
@@ -58,17 +58,14 @@ class GradedCheck(Check):
         """A `rubricPrompt` replaces `messages`, and sees `output`, `variables` and the case's own."""
         judge = self.judge(attempt)
         if self.spec.rubric_prompt:
-            seen = {"input": attempt.input, **attempt.case.variables, **variables, "output": attempt.text}
+            usual = {"ideal": variables["rubric"], "criteria": variables["rubric"], "completion": attempt.text}
+            seen = {**usual, "input": attempt.input, **attempt.case.variables, **variables, "output": attempt.text}
             case = attempt.case.model_copy(update={"variables": seen, "prefix": "", "suffix": ""})
             try:
-                messages = fill_prompt(self._own_prompt(), case, attempt.local)[1]
+                messages = fill_prompt(_own_prompt(self.spec), case, attempt.local)[1]
             except ScriptFailed as error:
                 raise ScriptUnusable(error.detail) from error
         return await judge.ask(self.model, messages, verdict_parser(keys, read, attempt.untrusted))
-
-    def _own_prompt(self) -> Prompt:
-        own = self.spec.rubric_prompt
-        return Prompt(template=own) if isinstance(own, str) else Prompt(messages=own)
 
 
 class LlmRubric(GradedCheck):
@@ -206,6 +203,21 @@ def _read_mark(found: dict[str, Any]) -> tuple[float, str]:
     if 0 < share < 0.01:
         raise ValueError("Its score may be out of 1 or out of 100.")
     return share, remark(found)
+
+
+def rubric_prompt_needs(spec: CheckSpec) -> set[KeyPath]:
+    """What its `rubricPrompt` needs of the case's variables."""
+    if not spec.rubric_prompt:
+        return set()
+    needed, named = prompt_names(_own_prompt(spec))
+    if named.isdisjoint([("output",), ("completion",)]):
+        raise InvalidInput("its rubricPrompt has no {{output}}, so the judge would never see what it grades.")
+    return {path for path in needed if path[0] != "env" and ".".join(path).removesuffix(".length") not in _SUPPLIED}
+
+
+def _own_prompt(spec: CheckSpec) -> Prompt:
+    own = spec.rubric_prompt
+    return Prompt(template=own) if isinstance(own, str) else Prompt(messages=own)
 
 
 def has_own_settings(spec: CheckSpec) -> bool:

@@ -62,7 +62,10 @@ def _bleu(output: list[str], references: list[list[str]]) -> float:
     logs = []
     for size in range(1, min(4, len(output)) + 1):
         grams = _grams(output, size)
-        matched = max((grams & _grams(reference, size)).total() for reference in references)
+        allowed: Counter[tuple[str, ...]] = Counter()
+        for reference in references:
+            allowed |= _grams(reference, size)
+        matched = (grams & allowed).total()
         logs.append(math.log(matched / grams.total() or _SMOOTHING))
     nearest = min((len(reference) for reference in references), key=lambda length: (abs(length - len(output)), length))
     return math.exp(min(0, 1 - nearest / len(output)) + sum(logs) / len(logs))

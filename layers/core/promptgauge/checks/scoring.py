@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.attempt import Attempt, Deferred
 from promptgauge.checks.catalogue import NOT, build, checks_of, is_deterministic
-from promptgauge.checks.check import NoVerdict, Verdict
+from promptgauge.checks.check import NoVerdict, Verdict, quoted
 from promptgauge.checks.graded import judge_by_rubric
 from promptgauge.checks.json_values import parse_json
 from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
+from promptgauge.checks.secrets import filled, without_secrets
 from promptgauge.checks.words import term_coverage
 from promptgauge.model.case import Case, CheckSpec
 from promptgauge.model.errors import CallFailed, InvalidInput
@@ -18,11 +19,14 @@ from promptgauge.model.local import Local
 from promptgauge.model.result import CheckResult, Result
 from promptgauge.model.variant import Variant
 from promptgauge.scripting.errors import ScriptFailed, ScriptUnusable
+from promptgauge.scripting.templates import as_text
 
 # Stands in for a result's checks while the model's or the case's transform is waiting, or has failed.
 TRANSFORM = "transform"
 _SERVICE = re.compile(r"https?(://|$)")
 _OWN_CODE = ("echo", "exec:", "file://", "function:")
+# Their reasons are a script's or a judge's own words. The others quote their values, in pieces.
+_OWN_WORDS = ("javascript", "python", "llm-rubric", "factuality", "g-eval", "criteria")
 _NO_VERDICT = (ScriptUnusable, NoVerdict, InvalidVerdict, CallFailed, InvalidInput)
 
 
@@ -51,7 +55,8 @@ async def finish(
         await _score(attempt)
     if rubric and _awaits_judge(result, rubric):
         try:
-            result.judge_score, result.judge_reason = await judge_by_rubric(attempt.holding(result.output), rubric)
+            result.judge_score, reason = await judge_by_rubric(attempt.holding(result.output), rubric)
+            result.judge_reason = without_secrets(reason, local)
         except InvalidVerdict:
             result.judge_error = INVALID_PAYLOAD
         except CallFailed as error:
@@ -79,7 +84,7 @@ async def _score(attempt: Attempt) -> None:
         attempt = await _transformed(attempt)
     except (Deferred, ScriptFailed) as error:
         result.checks = [CheckResult(type=TRANSFORM)]
-        _note(result.checks[0], error)
+        _note(result.checks[0], error, attempt.local)
         _conclude(result, [CheckSpec(type=TRANSFORM)], None)
         return
     if case.expected:
@@ -137,22 +142,39 @@ async def _run(spec: CheckSpec, check: CheckResult, attempt: Attempt) -> None:
                 await _run(inner_spec, inner, attempt)
             if any(map(_is_pending, check.checks)):
                 return
-            verdict = _combine(spec.checks, check.checks, spec.threshold)
+            verdict = (_best if spec.type.endswith("any-of") else _combine)(spec.checks, check.checks, spec.threshold)
         else:
-            verdict = await build(spec, attempt.case).decide(attempt)
+            verdict = await _decide(spec, attempt)
     except (Deferred, ScriptFailed, *_NO_VERDICT) as error:
-        _note(check, error)
+        _note(check, error, attempt.local, spec)
         return
     if spec.type.startswith(NOT):
         verdict = verdict.negated()
     check.passed, check.score, check.reason = verdict.passed, verdict.score, verdict.reason
 
 
-def _note(check: CheckResult, error: Exception) -> None:
+async def _decide(spec: CheckSpec, attempt: Attempt) -> Verdict:
+    check = build(filled(spec, attempt.case, attempt.local), attempt.case)
+    verdict = await check.decide(attempt)
+    if spec.uses_env and "value" in spec.uses_env and check.type not in _OWN_WORDS:
+        meets = "meets" if verdict.passed else "does not meet"
+        return verdict._replace(reason=f"The output {meets} {check.type} {quoted(as_text(spec.value))}.")
+    reason = without_secrets(verdict.reason, attempt.local, spec)
+    return verdict if reason is verdict.reason else verdict._replace(reason=reason)
+
+
+def _note(check: CheckResult, error: Exception, local: Local | None, spec: CheckSpec | None = None) -> None:
     if isinstance(error, _NO_VERDICT):
-        check.error = error.detail
+        check.error = without_secrets(error.detail, local, spec)
     elif isinstance(error, ScriptFailed):
-        check.passed, check.score, check.reason, check.checks = False, 0.0, error.detail, None
+        check.passed, check.score, check.checks = False, 0.0, None
+        check.reason = without_secrets(error.detail, local, spec)
+
+
+def _best(specs: list[CheckSpec], checks: list[CheckResult], threshold: float | None) -> Verdict:
+    counted = _combine(specs, checks, None)  # an error in any of them is an error here
+    passed, score = max((bool(check.passed), check.score or 0.0) for check in checks)
+    return Verdict(passed and reaches(score, threshold or 0), score, counted.reason)
 
 
 def _combine(specs: list[CheckSpec], checks: list[CheckResult], threshold: float | None) -> Verdict:

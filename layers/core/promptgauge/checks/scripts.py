@@ -8,7 +8,7 @@ from promptgauge.checks.attempt import TRANSFORM_FUNCTION, Attempt
 from promptgauge.checks.check import Check, Verdict, one_text, verdict
 from promptgauge.checks.json_values import NOT_JSON, parse_json
 from promptgauge.model.errors import InvalidInput
-from promptgauge.scripting.errors import ScriptFailed
+from promptgauge.scripting.errors import ScriptUnusable
 from promptgauge.scripting.references import BOUND, is_python
 from promptgauge.scripting.templates import as_json, as_text
 from promptgauge.scripting.validation import validate_script
@@ -50,7 +50,8 @@ class JavaScript(Check):
         passed, score = returned.get("pass", returned.get("pass_", returned.get("passed"))), returned.get("score")
         if not (_is_number(score) or (score is None and isinstance(passed, bool))):
             raise _unreadable(returned)
-        if not isinstance(passed, bool | None):
+        # JavaScript's NaN arrives as null.
+        if not isinstance(passed, bool | None) or (not self.python and score is None and "score" in returned):
             raise _unreadable(returned)
         number = int(bool(passed)) if score is None else score
         if self.spec.threshold is not None:
@@ -87,9 +88,9 @@ def _clamped(score: float) -> float:
     return float(min(1, max(0, score)))
 
 
-def _unreadable(returned: Any) -> ScriptFailed:
-    shown = "nothing" if returned is None else as_json(returned)[:200]
-    return ScriptFailed(f"The script returned {shown}, not a boolean, a number or {{pass, score, reason}}.")
+def _unreadable(returned: Any) -> ScriptUnusable:
+    shown = "nothing, or NaN" if returned is None else as_json(returned)[:200]
+    return ScriptUnusable(f"The script returned {shown}, not a boolean, a number or {{pass, score, reason}}.")
 
 
 CHECKS = (JavaScript, Python, Function)

@@ -6,7 +6,8 @@ from promptgauge.checks.attempt import Attempt
 from promptgauge.checks.check import Check, Verdict, one_text, quoted, terms, verdict
 from promptgauge.checks.json_values import NOT_JSON, parse_json, same_json
 from promptgauge.checks.words import folded
-from promptgauge.scripting.patterns import compile_pattern, search
+from promptgauge.model.case import CheckSpec
+from promptgauge.scripting.patterns import compile_pattern, refuse_misspelt, search
 from promptgauge.scripting.templates import as_json
 
 
@@ -30,11 +31,11 @@ class Equals(TextCheck):
     says = ("equals", "does not equal")
 
     def prepare(self, value: Any) -> None:
-        self.data = value if isinstance(value, list | dict) else NOT_JSON
-        self.value = one_text(value, may_be_empty=True) if self.data is NOT_JSON else as_json(value)
+        self.value = as_json(value) if isinstance(value, list | dict) else one_text(value, may_be_empty=True)
+        self.data = _data(value, self.spec)
 
     def holds(self, output: str) -> bool:
-        return output == self.value if self.data is NOT_JSON else same_json(parse_json(output), self.data)
+        return output == self.value or _holds_data(output, self.data)
 
 
 class Exact(TextCheck):
@@ -45,9 +46,10 @@ class Exact(TextCheck):
         answers = value if isinstance(value, list) and value else [value]
         self.answers = [one_text(answer, may_be_empty=True).strip() for answer in answers]
         self.value = '" or "'.join(self.answers)
+        self.data = NOT_JSON if isinstance(value, list) else _data(value, self.spec)
 
     def holds(self, output: str) -> bool:
-        return folded(output.strip()) in map(folded, self.answers)
+        return folded(output.strip()) in map(folded, self.answers) or _holds_data(output, self.data)
 
 
 class Contains(TextCheck):
@@ -76,6 +78,10 @@ class StartsWith(TextCheck):
 class Regex(TextCheck):
     type = "regex"
     says = ("matches", "does not match")
+
+    def prepare(self, value: Any) -> None:
+        super().prepare(value)
+        refuse_misspelt(self.value)
 
     def validate(self) -> None:
         compile_pattern(self.value)
@@ -135,6 +141,17 @@ class Keywords(TermsCheck):
 
     def weigh(self, found: int, reason: str) -> Verdict:
         return self.scored(found / len(self.terms), reason)
+
+
+def _data(value: Any, spec: CheckSpec) -> Any:
+    """What JSON can spell in several ways. An expected list or mapping is stored as its JSON."""
+    if spec.value is None and value.lstrip().startswith(("{", "[")):
+        return parse_json(value)
+    return value if isinstance(value, list | dict | float) else NOT_JSON
+
+
+def _holds_data(output: str, data: Any) -> bool:
+    return data is not NOT_JSON and same_json(parse_json(output), data)
 
 
 CHECKS = (

@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
 from promptgauge.checks.catalogue import CHECK_TYPES
+from promptgauge.checks.secrets import public_config
 from promptgauge.files.layout import CHECK, described
 from promptgauge.files.models import read_judges
 from promptgauge.files.problems import Fault
-from promptgauge.files.reading import Reading, name_of, shaped
+from promptgauge.files.reading import Reading, name_of, names_env, shaped
 from promptgauge.files.references import Folder, is_file, is_script
-from promptgauge.files.yaml import place_of
+from promptgauge.files.yaml import as_written, place_of
 from promptgauge.model.case import CheckSpec
-from promptgauge.model.errors import PromptgaugeError
+from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.variant import Model
 from promptgauge.model.wording import closest
-from promptgauge.scripting.prompts import fill
-from promptgauge.scripting.templates import render
+from promptgauge.scripting.environment import env_named
+from promptgauge.scripting.prompts import fill, texts_in
+from promptgauge.scripting.templates import as_json, names_in, render, value_named
 
 _SHORTHAND = re.compile(r"(not-)?([a-z][a-z_-]{0,40})(?:\((\d*\.?\d+)\))?(?::(.*))?", re.DOTALL)
 _ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric", "model-graded-factuality": "factuality"}
@@ -49,14 +53,15 @@ class DraftCheck:
         if self.fixed and not (self.judged_by and options):
             return self.spec
         reading.keep_time()
-        visible = {"env": reading.env, **variables} if self.sees_env else variables
         if self.bare and self.value_is_template and not (self.judged_by and options):
-            return CheckSpec(type=self.spec.type, value=fill(self.spec.value, visible))
+            return CheckSpec(type=self.spec.type, value=self._value(variables))
         spec = self.spec.model_copy()
         if self.value_is_template:
-            spec.value = fill(spec.value, visible)
+            spec.value = self._value(variables)
         if spec.metric:
-            spec.metric = render(spec.metric, visible)
+            tags = {name.removeprefix("env."): "{{" + name + "}}" for name in env_named(spec.metric)}
+            env = {name: tag for name, tag in tags.items() if self.sees_env and name in reading.env}
+            spec.metric = render(spec.metric, {"env": env, **variables})
         if self.members:
             spec.checks = [member.fill(variables, reading, options) for member in self.members]
         if self.judged_by:
@@ -66,6 +71,13 @@ class DraftCheck:
         if "factuality" in options and spec.type.endswith("factuality"):
             spec.config = options["factuality"] | (spec.config or {})
         return spec
+
+    def _value(self, variables: Mapping[str, Any]) -> Any:
+        value = self.spec.value
+        compares_data = self.spec.type.endswith("equals") and isinstance(value, str)
+        if compares_data and isinstance(data := value_named(value, variables), dict | float):
+            return data
+        return fill(value, variables)
 
 
 def read_checks(given: list[Any], place: str, folder: Folder, reading: Reading, *, sees_env: bool) -> list[DraftCheck]:
@@ -142,6 +154,8 @@ def _check(entry: Any, place: str, folder: Folder, reading: Reading, sees_env: b
     fields["type"] = fields["type"].replace("model-graded-factuality", "factuality")
     kind = fields["type"].removeprefix("not-")
     value: Any = fields.get("value")
+    if value is not None and not (kind == "equals" and isinstance(value, list)):
+        value = as_written(entry, "value")
     if callable(value):
         value, fields["type"] = reading.bind(f"check:{name_of(value)}", value), fields["type"].replace(kind, "function")
     is_template = reading.is_template(value, place, sees_env=sees_env)
@@ -162,13 +176,27 @@ def _check(entry: Any, place: str, folder: Folder, reading: Reading, sees_env: b
         value=value,
         transform=folder.script(fields["transform"]) if "transform" in fields else None,
         judge=_judge(fields.get("provider"), place_of(entry, "provider", place), folder, reading, kind),
-        rubric_prompt=rubric_prompt(fields.get("rubricPrompt"), folder),
+        rubric_prompt=rubric_prompt(fields.get("rubricPrompt"), folder, reading, sees_env),
         checks=[member.spec for member in members] if "assert" in fields else None,
     )
     fixed = not (reading.is_template(spec.metric, place, sees_env=sees_env) or is_template or members)
-    return DraftCheck(
-        spec, place, sees_env, is_template, fixed, _JUDGED_BY.get(kind), members, fields.keys() == {"type", "value"}
-    )
+    if is_template and sees_env and names_env(value):
+        spec.uses_env, is_template = ["value"], False
+    if spec.config and reading.local:
+        _keep_config_apart(spec, spec.config, reading, sees_env)
+    bare = fields.keys() == {"type", "value"} and not spec.uses_env
+    return DraftCheck(spec, place, sees_env, is_template, fixed, _JUDGED_BY.get(kind), members, bare)
+
+
+def _keep_config_apart(spec: CheckSpec, config: dict[str, Any], reading: Reading, sees_env: bool) -> None:
+    if sees_env and names_env(config):
+        for text in texts_in(config):
+            reading.require_env(text)
+        spec.uses_env = [*(spec.uses_env or ()), "config"]
+    if (public := public_config(config)) != config:
+        # No secret goes into the key, so a run can be resumed with a new one.
+        digest = crc32(as_json([spec.type, spec.value, public]).encode())
+        spec.config, spec.binding = public, reading.bind(f"config:{digest:08x}", config)
 
 
 def _judge(given: Any, place: str, folder: Folder, reading: Reading, kind: str) -> Model | None:
@@ -176,12 +204,14 @@ def _judge(given: Any, place: str, folder: Folder, reading: Reading, kind: str) 
     return judges.get(_JUDGED_BY.get(kind, "text")) or next(iter(judges.values()), None)
 
 
-def rubric_prompt(given: Any, folder: Folder) -> Any:
+def rubric_prompt(given: Any, folder: Folder, reading: Reading, sees_env: bool) -> Any:
     prompt = folder.value(given) if is_file(given) else given
-    if (
-        prompt is None
-        or isinstance(prompt, str)
-        or (isinstance(prompt, list) and all(isinstance(m, dict) for m in prompt))
-    ):
-        return prompt
-    raise Fault("'rubricPrompt' must be text or a list of messages")
+    if not (isinstance(prompt, str | None) or (isinstance(prompt, list) and all(isinstance(m, dict) for m in prompt))):
+        raise Fault("'rubricPrompt' must be text or a list of messages")
+    if names_env(prompt) and not sees_env:
+        raise Fault("a dataset's 'rubricPrompt' may not name env")
+    for text in texts_in(prompt):
+        reading.require_env(text)
+        with suppress(InvalidInput):  # the check that uses it reports this
+            reading.named |= names_in(text).named
+    return prompt

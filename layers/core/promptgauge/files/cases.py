@@ -1,5 +1,6 @@
 """Makes final cases of drafts."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
@@ -7,7 +8,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from promptgauge.checks.catalogue import local_only, validate_check
+from promptgauge.checks.catalogue import judges_need, local_only, validate_check
 from promptgauge.files.assertions import DraftCheck
 from promptgauge.files.datasets import expected_texts
 from promptgauge.files.drafts import Draft
@@ -17,11 +18,18 @@ from promptgauge.files.ties import Ties
 from promptgauge.files.variables import Choices, combinations, rendered
 from promptgauge.model.case import MAX_CHAR_BOUND, MAX_ID_CHARS, Case, CheckSpec
 from promptgauge.model.errors import PromptgaugeError
-from promptgauge.scripting.templates import as_text, render
+from promptgauge.model.local import Local
+from promptgauge.scripting.templates import KeyPath, as_text, render
+from promptgauge.scripting.usage import Defined
 
 NAME_CHARS = 60
 ROWS_NAMED = 5
 _PASS_OR_FAIL = ("equals", "exact", "contains", "icontains", "starts-with")
+# Of the checks that take the expected text for their value: those that take a list, and those that take one text.
+_TAKE_A_LIST = re.compile(r"exact|rouge-n|bleu|similar|keywords|i?contains-(any|all)")
+_TAKE_ONE = ("equals", "contains", "icontains", "starts-with", "regex", "levenshtein", "factuality")
+# What an expected text cannot hold: several right answers, or a fraction, whose spelling was lost when it was read.
+_Answers = list[str] | float
 
 
 class CaseMaker:
@@ -33,7 +41,7 @@ class CaseMaker:
         self._ties = ties
         self._occurrences: dict[str, int] = {}
         self._failures: Counter[str] = Counter()
-        self._defined: set[str] = set()
+        self._defined = Defined()
         self._default_lists = {name for name, value in default.variables.items() if isinstance(value, Choices)}
         self.needs_prompt = False
 
@@ -48,60 +56,75 @@ class CaseMaker:
             except PromptgaugeError as error:
                 self._reading.problems.note(own.place, error)
 
-    def undefined(self, prompts_need: dict[str, str]) -> dict[str, str]:
+    def undefined(self, prompts_need: dict[KeyPath, str]) -> dict[KeyPath, str]:
         """The variables that something needs and no case so far defines, with the places that need them."""
         needed = self._reading.needed | (prompts_need if self.needs_prompt else {})
-        return {name: place for name, place in needed.items() if name not in self._defined}
+        return {path: place for path, place in needed.items() if path not in self._defined}
 
-    def note_undefined(self, prompts_need: dict[str, str]) -> None:
-        for name, place in self.undefined(prompts_need).items():
-            cause = f"no case defines the variable {name!r}{choices(name, sorted(self._defined))}"
-            if name == "input" and self._defined:
+    def note_undefined(self, prompts_need: dict[KeyPath, str]) -> None:
+        for path, place in self.undefined(prompts_need).items():
+            name = ".".join(path if path[0] in self._defined.names else path[:1])
+            cause = f"no case defines the variable {name!r}{choices(name, self._defined.near(path))}"
+            if name == "input" and self._defined.names:
                 cause += " (say which column is the input, or write a prompt that names them)"
             self._reading.problems.add(place, cause)
 
     def _expanded(self, draft: Draft, own: Draft) -> Iterator[Case]:
         expand = not draft.options.get("disableVarExpansion")
         draft.shares_id |= expand and any(isinstance(value, Choices) for value in draft.variables.values())
-        self._defined.update(draft.variables)
+        self._defined.names.update(draft.variables)
         for chosen in combinations(draft.variables, expand=expand):
             written = {name: chosen[name].written for name in (*own.variables, *self._default_lists)}
             yield self._case(draft, written, rendered(chosen, self._reading.env))
 
     def _case(self, draft: Draft, written: dict[str, Any], variables: dict[str, Any]) -> Case:
-        fields, options, env = draft.fields.copy(), draft.options, self._reading.env
+        fields, options, named = draft.fields.copy(), draft.options, self._reading.named
         self._reading.keep_time()
         case_id = self._id(draft, written)
+        for alias, column in options.get("aliases", ()):
+            if (alias,) in named:
+                variables[alias] = variables[column]
         answers = _name_columns(variables, fields, options)
-        self._defined.update(variables)
         self.needs_prompt = self.needs_prompt or "provider_output" not in fields
         if not fields.get("name"):
             name = _name(variables.get("input"), written, options.get("expected"))
             fields["name"] = name or f"case {len(self._occurrences)}"
         for key in ("prefix", "suffix"):
             if key in options:
-                template, sees_env = options[key]
-                fields[key] = render(template, {"env": env, **variables} if sees_env else variables)
+                template, uses_env = options[key]
+                fields[key] = template if uses_env else render(template, variables)
+                if uses_env:
+                    fields.setdefault("uses_env", []).append(key)
         if fields.get("min_chars", 0) > fields.get("max_chars", MAX_CHAR_BOUND):
             raise Fault("'minChars' is above 'maxChars'")
         variants = self._ties.variants(options.get("prompts"), options.get("providers")) if self._ties else None
         case = Case(id=case_id, variables=variables, metadata=draft.metadata, variants=variants, **fields)
         for check in draft.checks:
             try:
-                spec = check.fill(variables, self._reading, options)
-                if self._reading.local is None:
-                    self._reading.keep_time()
-                    _refuse_local(spec, case)
-                _validate(check, spec, case)
-                case.checks.append(spec if len(answers) < 2 else _for_any_answer(spec, answers))
+                case.checks.append(self._filled(check, case, options, answers))
             except PromptgaugeError as error:
                 self._note(error, check, draft, case)
+        self._defined.see(variables, named)
         return case
+
+    def _filled(self, check: DraftCheck, case: Case, options: dict[str, Any], answers: _Answers | None) -> CheckSpec:
+        local = self._reading.local
+        spec = check.fill(case.variables, self._reading, options)
+        if local is None:
+            self._reading.keep_time()
+            _refuse_local(spec, case)
+        if answers is None:
+            _validate(check, spec, case, local)
+        else:
+            validate_check(spec := _with_answers(spec, answers), case, local)
+        if spec.rubric_prompt or spec.checks:
+            self._reading.need(judges_need([spec]), check.place)
+        return spec
 
     def _note(self, error: PromptgaugeError, check: DraftCheck, draft: Draft, case: Case) -> None:
         """A check that is sound but for this case's data is reported with the case's place."""
-        problems = self._reading.problems
-        if check.place == draft.place or self._reading.local is None or _fails_anywhere(check, case, error):
+        problems, local = self._reading.problems, self._reading.local
+        if check.place == draft.place or local is None or _fails_anywhere(check, case, local, error):
             problems.note(check.place, error)
             return
         self._failures[check.place] += 1
@@ -128,8 +151,10 @@ class CaseMaker:
         return case_id
 
 
-def _name_columns(variables: dict[str, Any], fields: dict[str, Any], options: dict[str, Any]) -> list[str]:
-    """Gives the input and the expected text their usual names, and returns the right answers."""
+def _name_columns(variables: dict[str, Any], fields: dict[str, Any], options: dict[str, Any]) -> _Answers | None:
+    """Gives the input and the expected text their usual names."""
+    is_a_variable = "expected" in options or "expected" not in fields
+    given = variables.get(options.get("expected", "expected")) if is_a_variable else None
     if "input" in options:
         variables["input"] = variables[options["input"]]
     answers = expected_texts(variables.get(options["expected"])) if "expected" in options else []
@@ -141,7 +166,7 @@ def _name_columns(variables: dict[str, Any], fields: dict[str, Any], options: di
         variables.setdefault("expected", fields["expected"])
     elif isinstance(variables.get("expected"), str | int | float) and variables["expected"] != "":
         fields["expected"] = as_text(variables["expected"])
-    return answers
+    return given if isinstance(given, float) else answers if len(answers) > 1 else None
 
 
 def _name(given: Any, written: dict[str, Any], expected_column: str | None) -> str:
@@ -160,28 +185,35 @@ def _refuse_local(spec: CheckSpec, case: Case) -> None:
         raise Fault(f"only a suite on your own machine may use {names[0]}")
 
 
-def _validate(check: DraftCheck, spec: CheckSpec, case: Case) -> None:
+def _validate(check: DraftCheck, spec: CheckSpec, case: Case, local: Local | None) -> None:
     if check.bare and spec.type in _PASS_OR_FAIL and type(spec.value) is str and spec.value:
         return
     has_expected = bool(case.expected)
     if not check.valid[has_expected]:
-        validate_check(spec, case)
+        validate_check(spec, case, local)
         # With no value, the expected text stands in, and as a pattern or a number it may be unsound in any one case.
         any_text_will_do = spec.value is not None or not has_expected or spec.type in _PASS_OR_FAIL
         check.valid[has_expected] = check.fixed and any_text_will_do
 
 
-def _fails_anywhere(check: DraftCheck, case: Case, error: PromptgaugeError) -> bool:
+def _fails_anywhere(check: DraftCheck, case: Case, local: Local, error: PromptgaugeError) -> bool:
     try:
-        validate_check(check.spec, case.model_copy(update={"expected": "1"}))
+        validate_check(check.spec, case.model_copy(update={"expected": "1"}), local)
     except PromptgaugeError as own:
         return own.detail == error.detail
     return False
 
 
-def _for_any_answer(spec: CheckSpec, answers: list[str]) -> CheckSpec:
-    if spec.value is not None or spec.type.removeprefix("not-") not in _PASS_OR_FAIL:
+def _with_answers(spec: CheckSpec, answers: _Answers) -> CheckSpec:
+    kind = spec.type.removeprefix("not-")
+    if spec.checks:
+        return spec.model_copy(update={"checks": [_with_answers(member, answers) for member in spec.checks]})
+    if spec.value is not None:
         return spec
-    members = [spec.model_copy(update={"value": answer, "metric": None, "weight": 1.0}) for answer in answers]
-    threshold = None if spec.type.startswith("not-") else 0.5 / len(answers)
-    return CheckSpec(type="assert-set", checks=members, threshold=threshold, weight=spec.weight, metric=spec.metric)
+    if isinstance(answers, float):
+        return spec.model_copy(update={"value": answers}) if kind in ("equals", "exact") else spec
+    if kind not in _TAKE_ONE:
+        return spec.model_copy(update={"value": answers}) if _TAKE_A_LIST.fullmatch(kind) else spec
+    each = {"type": kind, "metric": None, "weight": 1.0}
+    members = [spec.model_copy(update=each | {"value": answer}) for answer in answers]
+    return CheckSpec(type=spec.type.replace(kind, "any-of"), checks=members, weight=spec.weight, metric=spec.metric)

@@ -7,13 +7,15 @@ from promptgauge.files.assertions import DraftCheck, read_checks, rubric_prompt
 from promptgauge.files.layout import OPTIONS, TEST
 from promptgauge.files.models import read_judges
 from promptgauge.files.problems import Fault
-from promptgauge.files.reading import Reading
+from promptgauge.files.reading import Reading, names_env
 from promptgauge.files.references import Folder, is_file
 from promptgauge.files.variables import Choices, Variable, read_variables
-from promptgauge.files.yaml import place_of
+from promptgauge.files.yaml import as_written, place_of
 from promptgauge.model.case import MAX_CHAR_BOUND, MAX_TERMS
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.scripting.templates import as_json, as_text
+
+_TEXTS = ("expected", "mustInclude", "mustNotInclude")
 
 
 @dataclass(slots=True)
@@ -70,7 +72,7 @@ def read_test(
                 if key == "options":
                     _read_options(draft, value, where, folder, reading, sees_env)
                 else:
-                    _read_field(draft, key, value, where, folder)
+                    _read_field(draft, key, as_written(test, key) if key in _TEXTS else value, where, folder)
     return draft
 
 
@@ -110,9 +112,9 @@ def _read_options(draft: Draft, options: Any, place: str, folder: Folder, readin
             elif key == "provider":
                 draft.options |= read_judges(value, where, folder, reading)
             elif key == "rubricPrompt":
-                draft.options[key] = rubric_prompt(value, folder)
+                draft.options[key] = rubric_prompt(value, folder, reading, sees_env)
             elif key in ("prefix", "suffix"):
                 reading.is_template(value, where, sees_env=sees_env)
-                draft.options[key] = (value, sees_env)
+                draft.options[key] = (value, sees_env and names_env(value))
             else:
                 draft.options[key] = value

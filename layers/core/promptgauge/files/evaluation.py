@@ -20,7 +20,7 @@ from promptgauge.files.prompts import PlacedPrompt, read_prompts
 from promptgauge.files.reading import ModelCheck, Reading, listed, shaped
 from promptgauge.files.references import Folder
 from promptgauge.files.request import EvalRequest
-from promptgauge.files.sources import Sources
+from promptgauge.files.sources import Sources, paths_in
 from promptgauge.files.suite_file import DEFAULT_NAMES, SuiteFile, read_suite_file, suite_source
 from promptgauge.files.ties import Ties
 from promptgauge.model.case import Case
@@ -29,9 +29,10 @@ from promptgauge.model.local import Local
 from promptgauge.model.run import Evaluation, RunSpec
 from promptgauge.model.suite import MAX_NAME_CHARS, MAX_RUBRIC_CHARS
 from promptgauge.model.variant import Model, Prompt
-from promptgauge.scripting.prompts import prompt_variables
+from promptgauge.scripting.prompts import prompt_names
 from promptgauge.scripting.references import FILE
-from promptgauge.scripting.templates import as_text, render
+from promptgauge.scripting.templates import KeyPath, as_text, render
+from promptgauge.scripting.usage import PromptUse
 
 
 def load_evaluation(request: EvalRequest, check_model: ModelCheck | None = None) -> Evaluation:
@@ -52,7 +53,9 @@ def load_evaluation(request: EvalRequest, check_model: ModelCheck | None = None)
     providers = _providers(suite, request, reading)
     default = _default_test(suite, request, reading)
     judge = _judge(suite, request, default, reading)
-    sources = Sources(reading, request.columns, header_names(request.columns, _needs(prompts, problems)))
+    sources = Sources(
+        reading, request.columns, header_names(request.columns, (path[0] for path in _needs(prompts, reading)))
+    )
     cases = _Cases(suite, request, sources, default, filters_of(request))
     if not (request.prompts or suite.fields.get("prompts")):
         prompts = [cases.implied_prompt()]
@@ -60,7 +63,8 @@ def load_evaluation(request: EvalRequest, check_model: ModelCheck | None = None)
         reading.require_env(request.system or "")
     for placed in prompts:
         placed.prompt.system = request.system
-    cases.prompts_need = _needs(prompts, problems)
+    cases.prompts_need = _needs(prompts, reading)
+    cases.prompts = prompts
     cases.ties = Ties(prompts, providers, problems)
     options = _run_options(suite, problems)
     with problems.at(suite.place("evaluateOptions") if options else None):
@@ -84,14 +88,17 @@ class _Cases:
     default: Draft
     filters: list[Filter]
     ties: Ties | None = None
-    prompts_need: dict[str, str] | None = None
+    prompts: Sequence[PlacedPrompt] = ()
+    prompts_need: dict[KeyPath, str] | None = None
 
     def __iter__(self) -> Iterator[Case]:
         problems, prompts_need = self.sources.reading.problems, self.prompts_need or {}
         maker = CaseMaker(self.default, self.sources.reading, self.ties)
+        use = PromptUse(self.ties.all if self.ties and not problems else [])
         first_n, read, kept = self.request.filter_first_n, 0, 0
         for case in maker.cases(self._drafts()):
             read += 1
+            use.see(case)
             if kept != first_n and (not self.filters or all(keeps(case) for keeps in self.filters)):
                 kept += 1
                 if not problems:
@@ -100,7 +107,13 @@ class _Cases:
                 break
         if read:
             maker.note_undefined(prompts_need)
+        for prompt, cause in use.mistakes():
+            problems.add(
+                next(placed.place for placed in self.prompts if placed.prompt == prompt), f"the prompt {cause}"
+            )
         problems.raise_any()
+        for note in use.notes():
+            self.sources.reading.note_once(note, note)
         if not kept:
             raise InvalidInput(f"The filters leave none of the {read:,} cases." if read else "There are no cases.")
 
@@ -115,10 +128,11 @@ class _Cases:
         here, folder = suite.folder(for_flag=True), suite.folder()
         for dataset in request.datasets:
             with sources.reading.problems.at(None):
-                yield from sources.files(str(dataset), here)
+                yield from sources.files(str(dataset), here, trusted=paths_in(suite.fields.get("tests"), folder))
         if request.rows is not None:
             rows = (_without_nan(row) if isinstance(row, Mapping) else row for row in request.rows)
-            yield from Dataset("rows", request.columns, here, sources.reading).drafts(enumerate(rows, 1))
+            drafts = Dataset("rows", request.columns, here, sources.reading).drafts(enumerate(rows, 1))
+            yield from sources.without_code(drafts)
         elif not request.datasets:
             yield from sources.tests(suite.fields.get("tests"), suite.place("tests"), folder)
             yield from sources.scenarios(suite.fields.get("scenarios"), suite.place("scenarios"), folder)
@@ -195,11 +209,13 @@ def _judge(suite: SuiteFile, request: EvalRequest, default: Draft, reading: Read
     return judges.get("text", in_default)
 
 
-def _needs(prompts: list[PlacedPrompt], problems: Problems) -> dict[str, str]:
-    needs: dict[str, str] = {}
+def _needs(prompts: list[PlacedPrompt], reading: Reading) -> dict[KeyPath, str]:
+    needs: dict[KeyPath, str] = {}
     for placed in prompts:
-        with problems.at(placed.place):
-            needs = dict.fromkeys(sorted(prompt_variables(placed.prompt) - {"env"}), placed.place) | needs
+        with reading.problems.at(placed.place):
+            needed, named = prompt_names(placed.prompt)
+            reading.named |= named
+            needs = dict.fromkeys(sorted(path for path in needed if path[0] != "env"), placed.place) | needs
     return needs
 
 

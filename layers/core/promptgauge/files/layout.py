@@ -26,6 +26,8 @@ _IDLE = {
     *("source", "ticket", "version", "id", "metadata"),
     *("timeout", "timeoutMs", "maxEvalTimeMs", "silent", "watch", "interactiveProviders"),
 }
+# The library's and the API's words for a suite file's keys.
+_OTHER_WORDS = {"checks": "assert", "variables": "vars", "models": "providers", "judge": "provider", "cases": "tests"}
 
 
 class KeyRule(NamedTuple):
@@ -67,7 +69,8 @@ class Section:
         if name in self.refused:
             return f"{name!r} is not supported; {self.refused[name]}"
         homes = [section.name for section in SECTIONS.values() if name in section.keys]
-        match = closest(str(name), self.keys, 0.75 if homes else 0.6)
+        own_word = _OTHER_WORDS.get(name)
+        match = own_word if own_word in self.keys else closest(str(name), self.keys, 0.75 if homes else 0.6)
         if match:
             return f"unknown key {name!r} in {self.name}; did you mean {match!r}?"
         advice = f"it belongs in {' or '.join(homes)}" if homes else f"the keys are {', '.join(self.keys)}"
@@ -214,7 +217,7 @@ CHECK = Section(
         "rubricPrompt": KeyRule(TEXT + LIST, "The judge's prompt."),
         "scale": KeyRule(LIST, "The least and greatest score that rubricPrompt asks for."),
         "config": KeyRule(MAP, "Settings for a script or for this kind of check."),
-        "assert": KeyRule(LIST, "The checks of an assert-set.", "check"),
+        "assert": KeyRule(LIST, "The checks of an assert-set or any-of.", "check"),
     },
     ("description", "name", "label", "message", "reason", "comment"),
 )

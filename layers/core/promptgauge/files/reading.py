@@ -1,24 +1,20 @@
 """What the readers of one suite's prompts, providers and tests share."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from promptgauge.files.problems import Fault, Problems, nearest
-from promptgauge.model.errors import SetupError
+from promptgauge.files.problems import Fault, Problems
 from promptgauge.model.local import Local
 from promptgauge.model.variant import Model
+from promptgauge.scripting.environment import env_named, require_env
 from promptgauge.scripting.prompts import texts_in
-from promptgauge.scripting.templates import needed_variables
+from promptgauge.scripting.templates import KeyPath, names_in
 
 ModelCheck = Callable[[Model, Local], None]
 S = TypeVar("S", bound=BaseModel)
-_TAG = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
-_ENV_NAMED = re.compile(r"""(?<![\w."'])env\b(?:\.\w+)?""")
-_ENV_PRINTED = re.compile(r"\{\{-?\s*env\.(\w+)\s*(?:\|\s*(?:trim|upper|lower|safe)\s*)*-?\}\}")
 
 
 @dataclass
@@ -28,10 +24,13 @@ class Reading:
     check_model: ModelCheck | None = None
     problems: Problems = field(default_factory=Problems)
     # Each variable that a check, a prefix or another variable needs, with the first place that does.
-    needed: dict[str, str] = field(default_factory=dict)
+    needed: dict[KeyPath, str] = field(default_factory=dict)
+    # Those, and whatever else any template names.
+    named: set[KeyPath] = field(default_factory=set)
     checked_models: set[str] = field(default_factory=set)
     # Called before each piece of work whose number the input decides. It raises when an upload's time is up.
     keep_time: Callable[[], None] = lambda: None
+    _noted: set[str] = field(default_factory=set)
 
     @property
     def env(self) -> Mapping[str, str]:
@@ -54,17 +53,29 @@ class Reading:
             self.keep_time()
             if sees_env:
                 self.require_env(template)
-            for name in needed_variables(template):
-                if not (sees_env and name == "env"):
-                    self.needed.setdefault(name, place)
+            needed, named = names_in(template)
+            self.named |= named
+            self.need((path for path in needed if not (sees_env and path[0] == "env")), place)
         return bool(templates)
+
+    def need(self, paths: Iterable[KeyPath], place: str) -> None:
+        for path in sorted(paths):
+            self.needed.setdefault(path, place)
+            self.named.add(path)
 
     def require_env(self, template: str) -> None:
         if self.local:
-            self.local.env_used.update(name for tag in _TAG.findall(template) for name in _ENV_NAMED.findall(tag))
-        for name in _ENV_PRINTED.findall(template):
-            if name not in self.env and not re.search(rf"\b(?:el)?if\b[^%}}]*\benv\.{name}\b", template):
-                raise SetupError(f"the environment variable {name} is not set{nearest(name, self.env)}")
+            self.local.env_used.update(env_named(template))
+        require_env(template, self.env)
+
+    def note_once(self, kind: str, text: str) -> None:
+        if self.local and kind not in self._noted:
+            self._noted.add(kind)
+            self.local.notes.append(text)
+
+
+def names_env(value: Any) -> bool:
+    return any(map(env_named, texts_in(value)))
 
 
 def listed(value: Any) -> list[Any]:

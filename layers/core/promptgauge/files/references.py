@@ -146,7 +146,12 @@ class _Refs:
             return _placed_as(node, PlacedDict(filled))
         target = self.fill(target, root, path, depth + 1, strict=strict, counted=True)
         del filled["$ref"]
-        return _placed_as(node, PlacedDict(target | filled)) if filled and isinstance(target, dict) else target
+        if not (filled and isinstance(target, dict)):
+            return target
+        merged = _placed_as(node, PlacedDict(target | filled))
+        if isinstance(merged, PlacedDict) and isinstance(target, PlacedDict):
+            merged.written = {key: text for key, text in target.written.items() if key not in filled} | merged.written
+        return merged
 
     def _follow(self, reference: str, root: Any, path: Path) -> tuple[Any, Any, Path]:
         file, _, pointer = reference.partition("#")
@@ -167,5 +172,5 @@ class _Refs:
 def _placed_as(original: Any, copy: PlacedDict | PlacedList) -> Any:
     if not isinstance(original, PlacedDict | PlacedList):
         return dict(copy) if isinstance(copy, dict) else list(copy)
-    copy.file, copy.line, copy.lines = original.file, original.line, original.lines
+    copy.file, copy.line, copy.lines, copy.written = original.file, original.line, original.lines, original.written
     return copy

@@ -1,22 +1,29 @@
 """Where a suite's tests come from: the file itself, other files, code and scenarios."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from promptgauge.files.datasets import Dataset
 from promptgauge.files.drafts import Draft, read_test
-from promptgauge.files.layout import SCENARIO, described
+from promptgauge.files.layout import SCENARIO, TEST, described
 from promptgauge.files.problems import Fault
 from promptgauge.files.reading import Reading, listed
 from promptgauge.files.references import Folder, is_file, is_script
 from promptgauge.files.request import Columns
-from promptgauge.files.rows import document_rows, file_rows
+from promptgauge.files.rows import Row, document_rows, file_rows
 from promptgauge.files.text import shown
-from promptgauge.files.variables import MAX_COMBINATIONS
+from promptgauge.files.variables import MAX_COMBINATIONS, note_respelt
 from promptgauge.files.yaml import place_of
-from promptgauge.scripting.references import FILE
+from promptgauge.model.variant import Model
+from promptgauge.scripting.prompts import texts_in
+from promptgauge.scripting.references import FILE, is_python_file
+
+_PROGRAM = re.compile(r"exec:|file://|codex|https?\b")
+_ADDRESS = re.compile(r"url|host|base|envar", re.IGNORECASE)
 
 
 @dataclass
@@ -39,25 +46,49 @@ class Sources:
                 else:
                     yield read_test(entry, where, folder, self.reading, in_suite=in_suite, sees_env=True)
 
-    def files(self, reference: str, folder: Folder, *, is_tests: bool = False, config: Any = None) -> Iterator[Draft]:
+    def files(
+        self,
+        reference: str,
+        folder: Folder,
+        *,
+        is_tests: bool = False,
+        config: Any = None,
+        trusted: Collection[Path] = (),
+    ) -> Iterator[Draft]:
+        """Only a file that the suite lists, here or among the `trusted`, may hold code that runs outside QuickJS."""
         if "://" in reference and not is_file(reference):
             raise Fault(f"tests are read only from files; save {reference.split('?')[0]} as CSV or JSONL")
         if is_script(reference):
             yield from self._from_code(reference, folder, config)
             return
+        notes = self.reading.local.notes if self.reading.local else None
         file, marked, sheet = reference.partition(".xlsx#")
         for path in folder.paths(file + marked.removesuffix("#")):
             dataset = Dataset(shown(path), self.columns, folder.beside(path), self.reading, is_tests=is_tests)
             if path.suffix.lower() in (".yaml", ".yml"):
-                rows = document_rows(folder.document(path))
+                rows = self._noting_numbers(document_rows(folder.document(path)))
             else:
-                rows = file_rows(path, self.header_names, self.reading.problems, sheet or None)
+                rows = file_rows(path, self.header_names, self.reading.problems, sheet or None, notes)
             empty = True
-            for draft in dataset.drafts(rows):
+            drafts = dataset.drafts(rows)
+            for draft in drafts if is_tests or path in trusted else self.without_code(drafts):
                 empty = False
                 yield draft
             if empty and not self.reading.problems:
                 raise Fault("holds no cases", shown(path))
+
+    def _noting_numbers(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for line, row in rows:
+            if isinstance(row, dict) and not row.keys() <= TEST.keys.keys():
+                note_respelt(row, self.reading)
+            yield line, row
+
+    def without_code(self, drafts: Iterable[Draft]) -> Iterator[Draft]:
+        for draft in drafts:
+            if (draft.checks or draft.options or draft.fields) and (code := next(_code_in(draft), None)):
+                cause = f"a row may use {code} only when a suite file lists its dataset under 'tests'"
+                self.reading.problems.add(draft.place, cause)
+            yield draft
 
     def scenarios(self, given: Any, place: str, folder: Folder) -> Iterator[Draft]:
         for n, entry in enumerate(listed(given)):
@@ -99,7 +130,6 @@ class Sources:
 
         from promptgauge.scripting.javascript import call_javascript
         from promptgauge.scripting.python import call_python
-        from promptgauge.scripting.references import is_python_file
 
         if is_python_file(script):
             call = call_python(script, "generate_tests", arguments, self.reading.local)
@@ -108,3 +138,31 @@ class Sources:
         # The caller's thread may have a running loop, as in a notebook.
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, call).result()
+
+
+def paths_in(tests: Any, folder: Folder) -> set[Path]:
+    paths: set[Path] = set()
+    for entry in listed(tests):
+        if isinstance(reference := entry.get("path") if isinstance(entry, dict) else entry, str):
+            with suppress(Fault):  # a flag replaces these tests, so their faults do not matter
+                paths.update(folder.paths(re.sub(r"(?<=\.xlsx)#.*", "", reference)))
+    return paths
+
+
+def _code_in(draft: Draft) -> Iterator[str]:
+    """A function that a program hands over is that program's own, and is not counted."""
+    specs = [check.spec for check in draft.checks]
+    for spec in specs:
+        specs += spec.checks or ()
+        if spec.type.endswith("python"):
+            yield "a python check"
+    if any(is_python_file(text or "") for text in (draft.fields.get("transform"), *(spec.transform for spec in specs))):
+        yield "a Python transform"
+    for judge in (*draft.options.values(), *(spec.judge for spec in specs)):
+        if isinstance(judge, Model) and not judge.id.startswith("function:") and _reaches_out(judge):
+            yield "a judge that is a program, or has its own address or key,"
+
+
+def _reaches_out(judge: Model) -> bool:
+    has_script = any(map(is_python_file, texts_in([judge.transform, judge.config])))
+    return bool(has_script or judge.binding or _PROGRAM.match(judge.id) or _ADDRESS.search(" ".join(judge.config)))

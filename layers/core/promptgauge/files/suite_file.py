@@ -1,10 +1,12 @@
 """Finds a suite file and reads its top level."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from promptgauge.checks.catalogue import CHECK_TYPES
 from promptgauge.files.layout import SUITE, TEST, described
 from promptgauge.files.problems import Fault, Problems
 from promptgauge.files.references import Folder, with_refs
@@ -27,8 +29,27 @@ _MEANT = {
     "models": "providers",
     "cases": "tests",
     "dataset": "tests",
-    "assertions": "defaultTest",
+    "datasets": "tests",
+    "prompttemplate": "prompts",
+    "template": "prompts",
+    "judgemodel": "judge",
+    "grader": "judge",
+    "judgerubric": "rubric",
 }
+# The library's, the API's and the command line's words, with where each goes.
+_ELSEWHERE = {
+    **dict.fromkeys(("check", "checks", "asserts", "assertions"), "put them under 'defaultTest', as 'assert'"),
+    "variables": "put them under 'defaultTest', as 'vars'",
+    "system": "write the prompt as a list of messages, or give --system",
+    **dict.fromkeys(("repeat", "maxconcurrency", "cache"), "it belongs in evaluateOptions"),
+    **dict.fromkeys(("maxcost", "maxcostusd"), "give --max-cost"),
+    "minpassrate": "give --min-pass-rate",
+    "baseline": "give --baseline",
+    "maxdrop": "give --max-drop",
+    "record": "give --record",
+    "replay": "give --replay",
+}
+_CHECK_TYPE = re.compile(r'"type":"(?:not-)?([\w-]+)"')
 
 
 @dataclass
@@ -100,12 +121,16 @@ def read_suite_file(request: EvalRequest, problems: Problems) -> SuiteFile:
 
 
 def _why_it_matters(key: str, document: Mapping[str, Any]) -> str | None:
-    if not document.get(key) or (key == "redteam" and document.get("tests")):
+    if document.get(key) in (None, "", [], {}) or (key == "redteam" and document.get("tests")):
         return None
-    if key in _MEANT:
-        return f"unknown key {key!r} in the suite; did you mean {_MEANT[key]!r}?"
-    if key in TEST.keys and key != "id":
+    word = re.sub("[-_]", "", key.lower())
+    if word in _MEANT:
+        return f"unknown key {key!r} in the suite; did you mean {_MEANT[word]!r}?"
+    if word in _ELSEWHERE:
+        return f"unknown key {key!r} in the suite; {_ELSEWHERE[word]}"
+    if word in map(str.lower, TEST.keys) and key != "id":
         return f"{key!r} belongs in a test, or under 'defaultTest'"
     held = as_json(document[key])
-    matters = key in SUITE.refused or closest(key, SUITE.keys, 0.75) or '"assert":' in held or '"vars":' in held
-    return SUITE.unknown(key) if matters or key in ("repeat", "system", "temperature", "config") else None
+    holds_tests = '"assert":' in held or '"vars":' in held or not {*_CHECK_TYPE.findall(held)}.isdisjoint(CHECK_TYPES)
+    matters = key in SUITE.refused or closest(key, SUITE.keys, 0.75) or holds_tests
+    return SUITE.unknown(key) if matters or key in ("temperature", "config") else None

@@ -11,10 +11,10 @@ from promptgauge.files.layout import described
 from promptgauge.files.problems import Fault
 from promptgauge.files.reading import Reading, listed
 from promptgauge.files.references import Folder, is_file, is_script
-from promptgauge.files.yaml import place_of
+from promptgauge.files.yaml import as_written, place_of
 from promptgauge.scripting.prompts import fill, texts_in
 from promptgauge.scripting.references import FILE
-from promptgauge.scripting.templates import MAX_RENDERED_CHARS, as_json
+from promptgauge.scripting.templates import MAX_RENDERED_CHARS, as_json, as_text
 
 MAX_COMBINATIONS = 100_000
 _TAG = re.compile(r"\{[{%][^{}]*")
@@ -39,6 +39,7 @@ def read_variables(given: Any, place: str, folder: Folder, reading: Reading, *, 
         if not all(isinstance(data, dict) for data in files):
             raise Fault("a file of variables must hold a mapping")
         given, in_suite = {name: value for data in files for name, value in data.items()}, False
+    note_respelt(given, reading)
     variables = {}
     for name, value in given.items():
         if type(value) is str and "{" not in value and not value.startswith(FILE):
@@ -49,6 +50,14 @@ def read_variables(given: Any, place: str, folder: Folder, reading: Reading, *, 
         with reading.problems.at(where):
             variables[name] = _variable(value, where, folder, reading, in_suite)
     return variables
+
+
+def note_respelt(variables: dict[str, Any], reading: Reading) -> None:
+    """A variable stays a number, since scripts compute with it and the case's id comes from it."""
+    for name in getattr(variables, "written", ()):
+        if name in variables and isinstance(text := as_written(variables, name), str):
+            cause = f"{name} is read as {as_text(variables[name])}. To keep {text}, put it in quotes."
+            reading.note_once("respelt", f"{place_of(variables, name, name)}: {cause}")
 
 
 def _reference(given: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from promptgauge.files.problems import Fault
+from promptgauge.scripting.templates import as_text
 from promptgauge.scripting.yaml import MAX_DEPTH, NOT_YAML, TOO_DEEP, BadYaml, PlacedDict, PlacedList, load_yaml
 
 
@@ -14,6 +15,18 @@ def place_of(node: object, key: str | int | None, otherwise: str) -> str:
     if isinstance(node, PlacedDict | PlacedList):
         return f"{node.file}:{node.lines.get(key, node.line)}"
     return otherwise
+
+
+def as_written(node: Any, key: str | int) -> Any:
+    """An entry of `node` that is meant as text: an unquoted `1.10`, `007` or `True` keeps its spelling.
+
+    So do the entries of a list.
+    """
+    value = node[key]
+    if isinstance(value, list):
+        return [entry if isinstance(entry, list) else as_written(value, n) for n, entry in enumerate(value)]
+    written = node.written.get(key) if isinstance(node, PlacedDict | PlacedList) else None
+    return value if written is None or written == as_text(value) else written
 
 
 def parse_yaml(text: str, name: str, first_line: int = 1) -> Any:

@@ -1,6 +1,6 @@
 """A test case and its checks."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ MAX_CHAR_BOUND = 100_000
 
 
 class CheckSpec(Shape):
-    """A check as data; `promptgauge.checks` gives it behaviour. `value` is literal: never a template."""
+    """A check as data; `promptgauge.checks` gives it behaviour. `value` is literal, unless `uses_env` names it."""
 
     type: str
     value: Any = None
@@ -28,6 +28,10 @@ class CheckSpec(Shape):
     scale: tuple[float, float] | None = None
     config: dict[str, Any] | None = None
     checks: list["CheckSpec"] | None = None
+    # The fields that name the environment, and so are stored as their templates.
+    uses_env: list[Literal["value", "config"]] | None = None
+    # Where `Local.bound` has the whole of a `config` whose secrets are masked here.
+    binding: str | None = None
 
 
 class Case(Shape):
@@ -50,3 +54,5 @@ class Case(Shape):
     provider_output: str | None = None
     # Names of the only variants that run this case.
     variants: list[str] | None = None
+    # The fields that name the environment, and so are stored as their templates.
+    uses_env: list[Literal["prefix", "suffix"]] | None = None

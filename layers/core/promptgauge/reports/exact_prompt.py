@@ -1,34 +1,48 @@
-"""What a model was sent, made again from the run's frozen case and variant."""
+"""What a model was sent."""
 
-import re
 from dataclasses import dataclass, field
 
 from promptgauge.model.case import Case
-from promptgauge.model.variant import Prompt
+from promptgauge.model.result import Result
+from promptgauge.model.variant import Message, Prompt
 from promptgauge.reports.markup import shown
 from promptgauge.scripting.errors import ScriptFailed
-from promptgauge.scripting.prompts import fill_prompt
-
-_READS_ENV = re.compile(r"\{[{%][^{}]*?(?<![\w.])env\s*[.\[|]")
+from promptgauge.scripting.prompts import fill_prompt, templates_of
+from promptgauge.scripting.sent import env_in
 
 
 @dataclass(frozen=True)
 class ExactPrompt:
     # Each message's role and text.
     messages: list[tuple[str, str]] = field(default_factory=list)
-    # Why there are none.
+    # Why there are none, or why they may not be what was sent.
     note: str = ""
 
 
-def exact_prompt(prompt: Prompt, case: Case) -> ExactPrompt:
+def exact_prompt(prompt: Prompt, case: Case, result: Result | None = None) -> ExactPrompt:
+    """For a result that holds no prompt, it is made again from the run's frozen case and variant."""
+    if result and result.prompt:
+        return ExactPrompt(_passages(result.prompt))
     if case.provider_output is not None:
         return ExactPrompt(note="The case gave its own output, so no prompt was sent.")
     if prompt.function:
         return ExactPrompt(note="A function on the machine that ran this made the prompt, so it cannot be shown.")
-    if "env" not in case.variables and _READS_ENV.search(f"{prompt.system} {prompt.template} {prompt.messages}"):
+    if env_in(prompt, case):
         return ExactPrompt(note="The prompt reads environment variables, which are not stored, so it cannot be shown.")
     try:
         _, messages = fill_prompt(prompt, case, None)
     except ScriptFailed as failed:
         return ExactPrompt(note=f"The prompt could not be filled in: {failed.detail}")
-    return ExactPrompt([(str(message["role"]), shown(message.get("content", message))) for message in messages])
+    templates = "".join(templates_of(prompt))
+    may_differ = ("|" in templates and "random" in templates) or not all(map(_prints_plainly, case.variables.values()))
+    note = "This run did not store its prompts. This one was made again, and may differ from the one that was sent."
+    return ExactPrompt(_passages(messages), note if may_differ else "")
+
+
+def _prints_plainly(value: object) -> bool:
+    """Chats and long numbers were not always filled in as they are now."""
+    return isinstance(value, str) or (isinstance(value, int | float) and abs(value) <= 2**53)
+
+
+def _passages(messages: list[Message]) -> list[tuple[str, str]]:
+    return [(str(message["role"]), shown(message.get("content", message))) for message in messages]

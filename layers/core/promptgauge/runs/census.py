@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from promptgauge.checks.catalogue import judge_calls, judges_of
+from promptgauge.checks.catalogue import judge_calls, judges_need, judges_of
 from promptgauge.model.case import Case
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.local import Local
@@ -12,7 +12,9 @@ from promptgauge.model.variant import Model
 from promptgauge.providers.catalogue import check_model, default_judge
 from promptgauge.providers.prices import estimate
 from promptgauge.runs.admission import check_calls
-from promptgauge.scripting.prompts import prompt_variables
+from promptgauge.scripting.prompts import prompt_names
+from promptgauge.scripting.templates import KeyPath
+from promptgauge.scripting.usage import Defined, PromptUse
 
 
 class Census:
@@ -22,7 +24,11 @@ class Census:
         self.cases = self.results = self.model_calls = self.judge_calls = 0
         self.needs_judge = spec.rubric is not None
         self._check_judges: list[Model] = []
-        self._variables: set[str] = set()
+        variants = [] if regrade else spec.variants
+        self._prompts_need = {path for variant in variants for path in prompt_names(variant.prompt).needed}
+        self._judges_need: set[KeyPath] = set()
+        self._defined = Defined()
+        self._use = PromptUse(variants)
 
     @property
     def calls(self) -> int:
@@ -39,10 +45,15 @@ class Census:
         results = variants * spec.repeat
         self.cases += 1
         self.results += results
-        self._variables.update(case.variables)
+        self._defined.see(case.variables, self._prompts_need)
+        self._use.see(case)
         if case.provider_output is None and not self._regrade:
             self.model_calls += results
         check_calls = judge_calls(case)
+        if check_calls:
+            needs = judges_need(case.checks)
+            self._judges_need |= needs
+            self._defined.see(case.variables, needs)
         self.judge_calls += results * (check_calls + (spec.rubric is not None))
         for judge in judges_of(case) if check_calls else ():
             if judge is None:
@@ -82,9 +93,16 @@ class Census:
                 )
 
     def check_variables(self) -> None:
-        for variant in self.spec.variants if self.model_calls else ():
-            if missing := sorted(prompt_variables(variant.prompt) - self._variables):
+        needs = {"The prompt": self._prompts_need if self.model_calls else set(), "A rubricPrompt": self._judges_need}
+        for template, paths in needs.items():
+            if missing := sorted(path for path in paths if path not in self._defined):
                 raise InvalidInput(
-                    f"The prompt uses {{{{{missing[0]}}}}}, which no case defines. "
-                    f"The cases have: {', '.join(sorted(self._variables)[:20])}."
+                    f"{template} uses {{{{{'.'.join(missing[0])}}}}}, which no case defines. "
+                    f"The cases have: {', '.join(self._defined.near(missing[0])[:20])}."
                 )
+        for _, cause in self._use.mistakes():
+            raise InvalidInput(f"The prompt {cause}.")
+
+    def notes(self) -> list[str]:
+        """Where the prompts may not carry the cases to the model."""
+        return list(self._use.notes())

@@ -1,35 +1,55 @@
 """Gets one output from its model, and makes a result of it."""
 
+from typing import NamedTuple
+
+from promptgauge.checks.catalogue import measures_latency
 from promptgauge.checks.scoring import grade
+from promptgauge.checks.secrets import without_secrets
 from promptgauge.model.call import Call, Reply
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.local import Local
 from promptgauge.model.result import Result
+from promptgauge.model.variant import Message
 from promptgauge.runs.calls import Calls
 from promptgauge.runs.window import Slot
 from promptgauge.scripting.errors import ScriptFailed
 from promptgauge.scripting.prompts import render_prompt
+from promptgauge.scripting.sent import storable
+
+
+class Answer(NamedTuple):
+    # Empty when there is an error.
+    reply: Reply
+    error: str | None = None
+    prompt: list[Message] | None = None
 
 
 async def reply_to(slot: Slot, calls: Calls, local: Local | None) -> Reply | str:
-    """The reply, or why there is none."""
+    answer = await answer_to(slot, calls, local)
+    return answer.reply if answer.error is None else answer.error
+
+
+async def answer_to(slot: Slot, calls: Calls, local: Local | None) -> Answer:
     _, case, variant, repeat = slot
     if case.provider_output is not None:
-        return Reply(case.provider_output)
+        return Answer(Reply(case.provider_output))
+    sent = None
     try:
         text, messages = await render_prompt(variant.prompt, case, local, variant.model)
-        added = calls.model_settings
-        return await calls.caller.complete(
-            Call(variant.model, messages, text, case.variables, variant.prompt.config, added, repeat)
-        )
+        sent = storable(messages, variant.prompt, case, local)
+        call = Call(variant.model, messages, text, case.variables, variant.prompt.config, calls.model_settings, repeat)
+        call.fresh = measures_latency(case)
+        return Answer(await calls.caller.complete(call), None, sent)
     except (CallFailed, ScriptFailed) as failure:
-        return failure.detail
+        return Answer(Reply(""), without_secrets(failure.detail, local), sent)
 
 
-def result_of(slot: Slot, reply: Reply | str, local: Local | None) -> Result:
+def result_of(slot: Slot, answer: Answer | Reply | str, local: Local | None) -> Result:
     """With the quick checks applied."""
     position, case, variant, repeat = slot
-    error, reply = (reply, Reply("")) if isinstance(reply, str) else (None, reply)
+    if not isinstance(answer, Answer):
+        answer = Answer(Reply(""), answer) if isinstance(answer, str) else Answer(answer)
+    reply, error, prompt = answer
     result = Result(
         case_id=case.id,
         case_name=case.name,
@@ -48,6 +68,7 @@ def result_of(slot: Slot, reply: Reply | str, local: Local | None) -> Result:
         reply_metadata=reply.metadata,
         finish_reason=reply.finish_reason,
         reasoning=reply.reasoning,
+        prompt=prompt,
         position=position,
     )
     grade(result, case, variant, local)

@@ -1,7 +1,8 @@
-// What a compiled template calls. `variables` and `limit` are in scope. nunjucks.py reads the names of the two tables.
+// What a compiled template calls. `variables`, `limit` and `longNumbers` are in scope.
+// nunjucks.py reads the names of the two tables.
 const none = null;
 const isObject = v => v !== null && typeof v === "object" && !Array.isArray(v);
-const text = v => (v == null ? "" : Array.isArray(v) ? v.map(text).join() : isObject(v) ? JSON.stringify(v) : String(v));
+const text = v => (v == null ? "" : Array.isArray(v) ? v.map(text).join() : isObject(v) ? json(v) : String(v));
 const list = v => (isObject(v) ? Object.entries(v).map(([key, value]) => ({ key, value })) : Array.from(v ?? []));
 const member = (holder, key) => (holder != null && Object.hasOwn(holder, key) ? holder[key] : undefined);
 const within = (key, holder) => (isObject(holder) ? Object.hasOwn(holder, key) : holder.includes(key));
@@ -11,6 +12,14 @@ const pick = (v, path) => (path == null ? v : String(path).split(".").reduce(mem
 const folded = (v, keepCase) => (typeof v === "string" && !keepCase ? v.toLowerCase() : v);
 const order = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 const ENTITIES = { "&": "&amp;", '"': "&quot;", "'": "&#39;", "<": "&lt;", ">": "&gt;", "`": "&#96;", "\\": "&#92;" };
+
+for (const [path, digits] of longNumbers) path.slice(0, -1).reduce(member, variables)[path.at(-1)] = BigInt(digits);
+
+function json(value, indent) {
+  if (!longNumbers.length) return JSON.stringify(value, null, indent);
+  const marked = JSON.stringify(value, (_, v) => (typeof v === "bigint" ? `\ue000${v}` : v), indent);
+  return marked?.replace(/"\ue000(-?\d+)"/g, "$1");
+}
 
 function add(out, value) {
   out += text(value);
@@ -75,7 +84,7 @@ const tests = {
   truthy: v => !!v,
   falsy: v => !v,
   string: v => typeof v === "string",
-  number: v => typeof v === "number",
+  number: v => typeof v === "number" || typeof v === "bigint",
   mapping: isObject,
   iterable: v => typeof v === "string" || Array.isArray(v),
   odd: v => v % 2 === 1,
@@ -109,7 +118,7 @@ const filters = {
   default: (v, fallback, ifFalse) => (ifFalse ? v || fallback : v === undefined ? fallback : v),
   dictsort: (v, keepCase, by) =>
     Object.entries(v).sort((...pair) => order(...pair.map(entry => folded(entry[+(by === "value")], keepCase)))),
-  dump: (v, indent) => JSON.stringify(v, null, indent),
+  dump: json,
   e: v => filters.escape(v),
   escape: v => text(v).replace(/[&"'<>`\\]/g, character => ENTITIES[character]),
   first: v => v[0],
@@ -129,7 +138,7 @@ const filters = {
   reject: (v, test = "truthy", other) => list(v).filter(item => !member(tests, test)(item, other)),
   rejectattr: (v, key) => v.filter(item => !member(item, key)),
   replace: (v, old, by, most = -1) => {
-    if (typeof v !== "string" && typeof v !== "number") return v;
+    if (!tests.string(v) && !tests.number(v)) return v;
     let count = 0;
     return text(v).replaceAll(text(old), found => (most < 0 || count++ < most ? text(by) : found));
   },

@@ -16,7 +16,7 @@ from jinja2.lexer import Token, TokenStream
 
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.wording import closest
-from promptgauge.scripting.templates import CONSTANTS
+from promptgauge.scripting.templates import CONSTANTS, KeyPath
 
 MAX_TEMPLATE_CHARS = 1_000_000
 MAX_TAGS = 10_000
@@ -30,10 +30,10 @@ _STRICTLY = "="
 
 
 class Compiled(NamedTuple):
-    # Takes the variables and the most characters that it may make.
+    # Takes the variables, the most characters that it may make, and the long numbers among the variables.
     function: str
     names: frozenset[str]
-    needed: frozenset[str]
+    needed: frozenset[KeyPath]
 
 
 def compile_template(source: str, in_json: bool) -> Compiled:
@@ -53,10 +53,12 @@ def compile_template(source: str, in_json: bool) -> Compiled:
         raise InvalidInput("The template is nested too deeply, or holds too long a number.") from error
     used = list(tree.find_all(nodes.Name))
     own = {name.name for name in used if name.ctx != "load"} | {macro.name for macro in tree.find_all(nodes.Macro)}
+    own |= {"loop", "range", _STRICTLY, *CONSTANTS}
+    program = f"{_RUNTIME}\nconst s = scope(null); let out = '';\n{body}\nreturn out;"
     return Compiled(
-        f"(function (variables, limit) {{ {_RUNTIME}\nconst s = scope(null); let out = '';\n{body}\nreturn out; }})",
+        f"(function (variables, limit, longNumbers) {{ {program} }})",
         frozenset(name.name for name in used),
-        needed - own - {"loop", "range", _STRICTLY, *CONSTANTS},
+        frozenset(path for path in needed if path[0] not in own),
     )
 
 
@@ -117,7 +119,7 @@ class _Compiler:
     def _value(self, node: nodes.Node) -> str:
         match node:
             case nodes.Const():
-                return json.dumps(node.value)
+                return json.dumps(node.value) + "n" * (type(node.value) is int and node.value > 2**53)
             case nodes.Name():
                 return node.name if node.name in CONSTANTS else f"find(s, {json.dumps(node.name)})"
             case nodes.Getattr() | nodes.Getitem():
@@ -197,11 +199,15 @@ def _unsupported(node: nodes.Node) -> TemplateSyntaxError:
     return TemplateSyntaxError(f"this use of `{type(node).__name__.lower()}` is not supported.", node.lineno or 1)
 
 
-def _unguarded(node: nodes.Node, tested: frozenset[str]) -> Iterator[str]:
+def _unguarded(node: nodes.Node, tested: frozenset[KeyPath]) -> Iterator[KeyPath]:
+    if path := _path(node):
+        if not any(path[: len(other)] == other or other[: len(path)] == path for other in tested):
+            yield path
+        return
     children: Iterable[nodes.Node] = node.iter_child_nodes()
     match node:
-        case nodes.Name() if node.name not in tested:
-            yield node.name
+        case nodes.Call(node=nodes.Getattr() | nodes.Getitem() as method):
+            children = [method.node, *node.args]
         case nodes.Or() | nodes.Test(name="defined" | "undefined"):
             return
         case nodes.Filter(name="default" | "d"):
@@ -209,6 +215,27 @@ def _unguarded(node: nodes.Node, tested: frozenset[str]) -> Iterator[str]:
         case nodes.Pair():
             children = [node.value]
         case nodes.If() | nodes.CondExpr():
-            tested |= {name.name for name in (node.test, *node.test.find_all(nodes.Name)) if type(name) is nodes.Name}
+            tested |= set(_paths(node.test))
     for child in children:
         yield from _unguarded(child, tested)
+
+
+def _paths(node: nodes.Node) -> Iterator[KeyPath]:
+    if path := _path(node):
+        yield path
+    elif isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
+        for part in (node.node.node, *node.args):
+            yield from _paths(part)
+    else:
+        for child in node.iter_child_nodes():
+            yield from _paths(child)
+
+
+def _path(node: nodes.Node) -> KeyPath:
+    """Empty unless the node is a name, or named keys within one."""
+    match node:
+        case nodes.Name():
+            return (node.name,)
+        case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=str(key))) if not key.isdigit():
+            return (*holder, key) if (holder := _path(node.node)) else ()
+    return ()

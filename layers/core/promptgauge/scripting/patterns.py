@@ -31,6 +31,36 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_LITERAL = re.compile(
+    r"/((?:[^/\\\[]|\\.|\[(?:[^\]\\]|\\.)*+\])++)/(?![a-z]*?([a-z])[a-z]*\2)([dgimsuvy]{0,8})", re.DOTALL
+)
+# What other dialects give a meaning, and JavaScript without flags takes as plain text.
+_FOREIGN = {
+    r"\\A": "write ^",
+    r"\\[Zz]": "write $",
+    r"\\[pP]\{\w[\w=]*\}": "list the characters, as in [a-zà-ÿ]",
+    r"\\[ux]\{[0-9a-fA-F]+\}": "write the character itself",
+    r"\[:(?:al(?:pha|num)|x?digit|space|upper|lower|punct):\]": "list the characters, as in [a-z]",
+    r"\{,[0-9]+\}": "write {0,N}",
+    "\b": "it is a backspace, which is what \\b gives between double quotes; use single quotes",
+}
+_FOREIGN_OR_ESCAPE = "|".join([*(f"({spelling})" for spelling in _FOREIGN), r"\\."])
+
+
+@lru_cache(maxsize=512)
+def refuse_misspelt(pattern: str) -> None:
+    """These compile, but would never match what their author meant."""
+    if literal := _LITERAL.fullmatch(pattern):
+        flags = "".join(flag for flag in "ims" if flag in literal[3])
+        right = f"(?{flags}:{literal[1][:200]})" if flags else literal[1][:200]
+        raise InvalidInput(
+            f"a pattern has no slashes or flags around it: write {right}. To match a first slash, write \\/."
+        )
+    for found in re.finditer(_FOREIGN_OR_ESCAPE, pattern, re.DOTALL):
+        if found.lastindex:
+            written = found[0][:40].replace("\b", "\\x08")
+            advice = list(_FOREIGN.values())[found.lastindex - 1]
+            raise InvalidInput(f"a JavaScript pattern takes {written} as plain text: {advice}.")
 
 
 def search(pattern: str, text: str) -> bool:

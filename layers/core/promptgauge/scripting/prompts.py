@@ -12,7 +12,7 @@ from promptgauge.model.local import Local
 from promptgauge.model.variant import Message, Model, Prompt
 from promptgauge.scripting.errors import ScriptFailed
 from promptgauge.scripting.references import BOUND, is_python
-from promptgauge.scripting.templates import as_json, as_text, needed_variables, render
+from promptgauge.scripting.templates import Names, as_json, as_text, names_in, render
 
 PROMPT_FUNCTION = "get_prompt"
 _BARE_INPUT = re.compile(r"\s*\{\{\s*input\s*\}\}\s*")
@@ -33,15 +33,26 @@ def fill_prompt(prompt: Prompt, case: Case, local: Local | None) -> tuple[str, l
     """`render_prompt`, for a prompt that is not a function."""
     variables = visible_variables(case, local)
     if prompt.messages is not None:
-        return _dress(fill(prompt.messages, variables), prompt, case, variables)
+        return _dress(_fill_chat(prompt.messages, variables), prompt, case, variables)
     return _dress(fill_template(prompt.template or "", variables), prompt, case, variables)
 
 
 def prompt_variables(prompt: Prompt) -> set[str]:
     """The variables that cases must define. Raises `InvalidInput` for a broken template."""
+    return {path[0] for path in prompt_names(prompt).needed}
+
+
+def prompt_names(prompt: Prompt) -> Names:
+    return names_in(*templates_of(prompt))
+
+
+def templates_of(prompt: Prompt) -> Iterator[str]:
     template = prompt.template or ""
-    sources = texts_in([prompt.messages, prompt.system, _as_data(template) or template])
-    return {name for source in sources for name in needed_variables(source)}
+    return texts_in([prompt.messages, prompt.system, _as_data(template) or template])
+
+
+def writes_a_chat(template: str) -> bool:
+    return _OPENS_A_CHAT.match(template) is not None and '"role"' in template
 
 
 def visible_variables(case: Case, local: Local | None) -> Mapping[str, Any]:
@@ -51,9 +62,8 @@ def visible_variables(case: Case, local: Local | None) -> Mapping[str, Any]:
 def fill_template(template: str, variables: Mapping[str, Any]) -> str | list[Message]:
     """Only the template's own text decides whether it is a chat: a variable cannot."""
     if data := _as_data(template):
-        filled = fill(data, variables)
-        return filled if is_chat(filled) else as_json(filled, indent=2)
-    if _OPENS_A_CHAT.match(template) and '"role"' in template:
+        return _fill_chat(data, variables) if is_chat(data) else as_json(fill(data, variables), indent=2)
+    if writes_a_chat(template):
         chat = _parse(render(template, variables, in_json=True))
         if not is_chat(chat):
             raise ScriptFailed("The prompt starts as a JSON list of messages, but is not one once it is filled in.")
@@ -72,9 +82,23 @@ def is_chat(value: object) -> TypeGuard[list[Message]]:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
+def _fill_chat(messages: list[Message], variables: Mapping[str, Any]) -> list[Message]:
+    """An `input` that is a list of messages takes the place of a user message that is nothing but `{{input}}`."""
+    turns = variables.get("input")
+    filled: list[Message] = []
+    for message in messages:
+        if is_chat(turns) and message.get("role") == "user" and _BARE_INPUT.fullmatch(str(message.get("content"))):
+            filled += turns
+        else:
+            filled.append(fill(message, variables))
+    return filled
+
+
 def _dress(
     body: str | list[Message], prompt: Prompt, case: Case, variables: Mapping[str, Any]
 ) -> tuple[str, list[Message]]:
+    if case.uses_env:
+        case = case.model_copy(update={affix: render(getattr(case, affix), variables) for affix in case.uses_env})
     if isinstance(body, str):
         text = case.prefix + body + case.suffix
         messages: list[Message] = [{"role": "user", "content": text}]

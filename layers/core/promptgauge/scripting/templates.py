@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -19,6 +19,17 @@ MAX_RENDERED_CHARS = 20_000_000
 CONSTANTS = {"true": True, "false": False, "none": None, "null": None, "undefined": None}
 _TAG = re.compile(r"\{[{%#]")
 _PLACEHOLDER = re.compile(r"\{\{\s*+([^\W\d]\w*+(?:\.[^\W\d]\w*+)*+)\s*+\}\}")
+# `item.question` is ("item", "question").
+KeyPath = tuple[str, ...]
+
+
+class Names(NamedTuple):
+    """What templates ask of their variables."""
+
+    # Used with no `default`, `or` or `if` to guard them.
+    needed: frozenset[KeyPath]
+    # Those, and every variable that is used at all.
+    named: frozenset[KeyPath]
 
 
 def render(source: str, variables: Mapping[str, Any], *, in_json: bool = False) -> str:
@@ -43,19 +54,37 @@ def render(source: str, variables: Mapping[str, Any], *, in_json: bool = False) 
         used["env"] = dict(used["env"])
     try:
         with Watch(source):
-            text: str = errand(compiled.function, [used, MAX_RENDERED_CHARS]).run()
+            text: str = errand(compiled.function, [used, MAX_RENDERED_CHARS, list(_long_numbers(used))]).run()
     except ScriptFailed as error:
         raise type(error)(f"The template failed: {error.detail}") from error
     return text
 
 
 def needed_variables(source: str) -> set[str]:
-    """The top-level names that are used with no `default`, `or` or `if` to guard them."""
-    if "{" not in source:
-        return set()
-    if plain := _plain(source):
-        return {path[0] for path in plain[1]}
-    return set(_compiled(source, False).needed)
+    return {path[0] for path in names_in(source).needed}
+
+
+def names_in(*sources: str) -> Names:
+    """Raises `InvalidInput` for a broken template."""
+    needed: set[KeyPath] = set()
+    named: set[str] = set()
+    for source in sources:
+        if "{" not in source:
+            continue
+        if plain := _plain(source):
+            needed.update(map(tuple, plain[1]))
+            named.update(path[0] for path in plain[1])
+        else:
+            compiled = _compiled(source, False)
+            needed |= compiled.needed
+            named |= compiled.names
+    return Names(frozenset(needed), frozenset(needed | {(name,) for name in named}))
+
+
+def value_named(source: str, variables: Mapping[str, Any]) -> Any:
+    """The variable itself, where the template is nothing but its name."""
+    whole = _PLACEHOLDER.fullmatch(source.strip())
+    return _look_up(variables, whole[1].split(".")) if whole else None
 
 
 def as_text(value: Any) -> str:
@@ -103,6 +132,15 @@ def _look_up(value: Any, path: list[str]) -> Any:
     for key in path:
         value = value.get(key) if type(value) is dict or isinstance(value, Mapping) else None
     return value
+
+
+def _long_numbers(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Where each whole number is that JavaScript would round, and its digits."""
+    if isinstance(value, int) and abs(value) > 2**53:
+        yield path, str(value)
+    elif isinstance(value, dict | list):
+        for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _long_numbers(entry, (*path, key))
 
 
 def _check_length(length: int) -> None:

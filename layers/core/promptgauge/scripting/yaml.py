@@ -37,19 +37,23 @@ class BadYaml(InvalidInput):
 
 
 class PlacedDict(dict[str, Any]):
-    __slots__ = ("file", "holders", "line", "lines")
+    __slots__ = ("file", "holders", "line", "lines", "written")
     # Of a document's own mapping only: the keys under which an anchor is set.
     holders: set[str]
     file: str
     line: int
     lines: dict[Any, int]
+    # The text of each number, true and false.
+    written: dict[Any, str]
 
 
 class PlacedList(list[Any]):
-    __slots__ = ("file", "line", "lines")
+    __slots__ = ("file", "line", "lines", "written")
     file: str
     line: int
     lines: dict[Any, int]
+    # The text of each number, true and false.
+    written: dict[Any, str]
 
 
 def load_yaml(text: str, name: str = "", first_line: int = 1) -> Any:
@@ -153,16 +157,19 @@ class _Builder:
 
     def _list(self, depth: int) -> PlacedList:
         node = PlacedList()
-        node.lines = {}
+        node.lines, node.written = {}, {}
         while type(event := self._next()) is not self._events.SequenceEndEvent:
             node.lines[len(node)] = event.start_mark.line + self._first_line
-            node.append(self._value(event, depth))
+            value = self._value(event, depth)
+            if isinstance(value, int | float) and type(event) is self._events.ScalarEvent:
+                node.written[len(node)] = event.value
+            node.append(value)
         return node
 
     def _mapping(self, depth: int) -> PlacedDict:
         node = PlacedDict()
         lines: dict[str, int] = {}
-        node.lines = lines
+        node.lines, node.written = lines, {}
         merges = []
         if depth == 1:
             node.holders = set()
@@ -172,7 +179,9 @@ class _Builder:
             if key in lines:
                 raise self._fault(f"the key {key!r} is already on line {lines[key]}", event)
             anchors = len(self._anchors)
-            value = self._value(self._next(), depth)
+            value = self._value(entry := self._next(), depth)
+            if isinstance(value, int | float) and type(entry) is self._events.ScalarEvent:
+                node.written[key] = entry.value
             if depth == 1 and len(self._anchors) > anchors:
                 node.holders.add(key)
             if key == "<<" and not event.style:
@@ -182,12 +191,17 @@ class _Builder:
         if type(event) is not self._events.MappingEndEvent:
             raise self._fault("a key must be text; put a value that starts with {{ in quotes", event)
         for merge, source in merges:
-            if not isinstance(source, PlacedDict):
-                raise self._fault("'<<' takes a mapping or a list of mappings", merge)
-            for key in source:
-                if key not in node:
-                    node[key], lines[key] = source[key], source.lines[key]
+            self._merge(node, source, merge)
         return node
+
+    def _merge(self, node: PlacedDict, source: Any, event: Any) -> None:
+        if not isinstance(source, PlacedDict):
+            raise self._fault("'<<' takes a mapping or a list of mappings", event)
+        for key in source:
+            if key not in node:
+                node[key], node.lines[key] = source[key], source.lines[key]
+                if key in source.written:
+                    node.written[key] = source.written[key]
 
     def _fault(self, cause: str, event: Any) -> BadYaml:
         return BadYaml(cause, event.start_mark.line + self._first_line)
