@@ -25,7 +25,8 @@ def results(cli, *flags):
 
 @pytest.mark.parametrize("prompt", [CHAT, json.dumps(CHAT)])
 def test_an_input_of_messages_follows_the_prompts_own(cli, fake, prompt):
-    cli.suite([{"vars": {"input": TURNS}}], prompts=[prompt])
+    cli.lines("rows.jsonl", [{"input": TURNS}])
+    cli.suite("file://rows.jsonl", prompts=[prompt])
 
     (result,) = results(cli)
 
