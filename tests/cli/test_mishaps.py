@@ -95,6 +95,7 @@ def test_a_resume_keeps_to_the_runs_rate_limit_and_needs_no_dataset(cli, fake, h
 
 
 def test_a_resume_may_repeat_its_command_but_not_change_it(cli, fake):
+    fake.script(refusal(400, "No."), "<c1>")
     cli.suite(passing(1))
     cli("eval", "-r", "acme/large")
 
