@@ -8,7 +8,9 @@ from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 
+from promptgauge.model.local import Local
 from promptgauge.model.variant import Variant
+from promptgauge.providers.settings import real_id, settings_of
 from promptgauge.scripting.prompts import texts_in
 from promptgauge.scripting.references import script_file
 
@@ -16,36 +18,36 @@ from promptgauge.scripting.references import script_file
 _SOURCE = re.compile(r".+\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|go|jar|lua|r|ps1|bat|cmd)", re.IGNORECASE)
 
 
-def code_files(variants: list[Variant], folder: Path) -> set[Path]:
+def code_files(variants: list[Variant], local: Local) -> set[Path]:
     """Scripts, programs, prompt functions and transforms, with the Python modules beside them that they import."""
     found: set[Path] = set()
-    waiting = [folder / name for variant in variants for name in _named(variant)]
+    waiting = [local.folder / name for variant in variants for name in _named(variant, local)]
     while waiting:
         path = waiting.pop()
         with suppress(OSError, ValueError):  # a word of a command can be anything
             if path not in found and path.is_file():
                 found.add(path)
-                waiting += _imported(path, folder) if path.suffix == ".py" else ()
+                waiting += _imported(path, local.folder) if path.suffix == ".py" else ()
     return found
 
 
-def code_digests(variants: list[Variant], folder: Path) -> dict[str, str]:
+def code_digests(variants: list[Variant], local: Local) -> dict[str, str]:
     digests = {}
-    for path in code_files(variants, folder):
+    for path in code_files(variants, local):
         with suppress(OSError):
             digests[str(path)] = blake2b(path.read_bytes(), digest_size=8).hexdigest()
     return digests
 
 
-def _named(variant: Variant) -> Iterator[str | Path]:
-    model = variant.model
-    for reference in texts_in([model.id, model.transform, variant.prompt.function, model.config]):
+def _named(variant: Variant, local: Local) -> Iterator[str | Path]:
+    model_id, settings = real_id(variant.model, local), settings_of(variant.model, local)
+    for reference in texts_in([model_id, variant.model.transform, variant.prompt.function, settings]):
         if file := script_file(reference):
             yield file.path
-    if model.id.startswith("exec:"):
-        base = Path(str(model.config.get("basePath", "")))
+    if model_id.startswith("exec:"):
+        base = Path(str(settings.get("basePath", "")))
         with suppress(ValueError):
-            words = shlex.split(model.id.removeprefix("exec:"))
+            words = shlex.split(model_id.removeprefix("exec:"))
             yield from (base / word for n, word in enumerate(words) if not n or _SOURCE.fullmatch(word))
 
 

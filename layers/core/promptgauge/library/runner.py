@@ -99,7 +99,7 @@ class Runner:
         for model in [*models, *([spec.judge] if spec.judge else [])]:
             _rebind(model, evaluation)
             check_model(model, local.env, local, need_key=not self._replies.replay)
-        today = code_digests(spec.variants, local.folder)
+        today = code_digests(spec.variants, local)
         if changed := sorted(name for name, digest in view.record.code.items() if today.get(name) != digest):
             raise Conflict(
                 f"The code under test has changed since run {view.run.id} began: {changed[0]}. "
@@ -126,7 +126,7 @@ class Runner:
             copy_outputs(self._site, source, view, local)
         else:
             record.run.partial = evaluation.subset
-            record.code = code_digests(spec.variants, local.folder)
+            record.code = code_digests(spec.variants, local)
         record.prepared = True
         workspace.suite_of(evaluation, view.frozen.manifest.cases)
         folders = {str(Path.cwd()), str(local.folder)} if self._conclusion else set()
@@ -142,7 +142,7 @@ class Runner:
 
     def _refuse_overwriting(self, local: Local, spec: RunSpec) -> None:
         record, replay = self._replies.record, self._replies.replay
-        inputs = {*local.inputs, *code_files(spec.variants, local.folder)}
+        inputs = {*local.inputs, *code_files(spec.variants, local)}
         refuse_overwriting(filter(None, [record]), inputs)
         refuse_overwriting(
             self._conclusion.reports if self._conclusion else (), filter(None, [*inputs, record, replay])
@@ -150,8 +150,10 @@ class Runner:
 
     def _cache(self, wanted: bool, *, extend: bool) -> ReplyCache:
         replies = self._replies
-        path = data_folder(self._workspace.env) / "cache.sqlite" if replies.cache and wanted else None
-        return ReplyCache(path, record=replies.record, replay=replies.replay, extend=extend, clock=self._site.clock)
+        path, use = data_folder(self._workspace.env) / "cache.sqlite", replies.cache and wanted
+        return ReplyCache(
+            path, use=use, record=replies.record, replay=replies.replay, extend=extend, clock=self._site.clock
+        )
 
     def _drive(self, record: RunRecord, local: Local, cache: ReplyCache) -> StoredRun:
         job = record.job

@@ -44,6 +44,8 @@ def freeze(
     bounds = frozen.put_cases(census.counting(cases))
     vet(site, census, record.plan, local, need_keys=need_keys)
 
+    if local is None:  # a file's reader has its own
+        record.run.notes += census.notes()
     rounds = _ROUNDS if not census.judge_calls else _CAPPED_ROUNDS if spec.max_cost_usd else _JUDGED_ROUNDS
     results = min(in_flight(spec, record.plan) * rounds, _MOST_WINDOW_RESULTS)
     manifest = Manifest(spec=spec, bounds=bounds)

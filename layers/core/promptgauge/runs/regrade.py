@@ -20,7 +20,7 @@ from promptgauge.site import Site
 from promptgauge.storage.table import Item
 
 # What made the outputs stays as it was. The rest of a case says how to grade them.
-_MADE_THE_OUTPUT = {"id", "prefix", "suffix", "provider_output", "variants"}
+_MADE_THE_OUTPUT = {"id", "uses_env", "prefix", "suffix", "provider_output", "variants"}
 _OF_THE_CALL = (
     *("case_id", "variant", "model", "answered_by", "repeat"),
     *("latency_ms", "total_tokens", "cost_usd", "cached", "tool_calls", "structured", "reply_metadata"),

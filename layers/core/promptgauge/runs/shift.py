@@ -10,7 +10,7 @@ from promptgauge.model.local import Local
 from promptgauge.model.result import Result
 from promptgauge.providers.cache import ReplyCache
 from promptgauge.runs.calls import Calls, ModelJudge
-from promptgauge.runs.outputs import reply_to, result_of
+from promptgauge.runs.outputs import answer_to, result_of
 from promptgauge.runs.prepare import in_flight
 from promptgauge.runs.pump import Pump
 from promptgauge.runs.tasks import beside
@@ -72,10 +72,10 @@ class Shift:
             await asyncio.shield(self._writer.flush())
 
     async def _generate(self, slot: Slot) -> None:
-        reply = await reply_to(slot, self.calls, self._local)
-        size = 0 if isinstance(reply, str) else len(reply.text)
-        self._writer.add(lambda: self._noted(slot.case, result_of(slot, reply, self._local)), size)
-        if self._spec.delay_ms and (isinstance(reply, str) or not reply.cached):
+        answer = await answer_to(slot, self.calls, self._local)
+        size = len(answer.reply.text) + sum(len(str(message.get("content"))) for message in answer.prompt or ())
+        self._writer.add(lambda: self._noted(slot.case, result_of(slot, answer, self._local)), size)
+        if self._spec.delay_ms and not answer.reply.cached:
             await self._clock.sleep(self._spec.delay_ms / 1000)
 
     async def _judge(self, stored: tuple[Case, Result]) -> None:

@@ -120,6 +120,7 @@ class RunSteps(LeasedSteps[RunRecord]):
         def begin(record: RunRecord) -> None:
             record.prepared, record.retrying, record.run.status = True, False, "running"
             record.reached, record.run.judge_model = draft.reached, draft.run.judge_model
+            record.run.notes = draft.run.notes
             record.run.progress.total = record.settled.total = draft.settled.total
 
         self.save(begin)

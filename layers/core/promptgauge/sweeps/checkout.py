@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from promptgauge.model.errors import SetupError
 from promptgauge.providers.failures import redacted
-from promptgauge.providers.session import secrets_in
+from promptgauge.providers.session import keys_in
 
 _MAX_CHARS = 100_000
 # So that one generated file cannot push out the rest.
@@ -28,7 +28,7 @@ _MIN_KEY_CHARS = 12
 class Checkout:
     def __init__(self, folder: Path, scratch: Path, env: Mapping[str, str], ours: Iterable[Path]) -> None:
         self._folder, self._scratch, self._env = folder, scratch, dict(os.environ)
-        self._keys = {secret for secret in secrets_in(env) if len(secret) >= _MIN_KEY_CHARS}
+        self._keys = {secret for secret in keys_in(env) if len(secret) >= _MIN_KEY_CHARS}
         found = self._git("rev-parse", "--show-toplevel", "--git-path", "index", "--git-path", "objects")
         root, index, objects = ((folder / line).resolve() for line in found.splitlines())
         (scratch / "objects").mkdir()
