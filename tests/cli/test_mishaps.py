@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.cli.cases import case, passing, statuses
+from tests.cli.cases import case, passing, refusal, statuses
 from tests.waiting import until
 
 HELD = {"content": "late", "delay_ms": 120_000}

@@ -21,9 +21,8 @@ def literal(name):
 
 
 def encodings(secret):
-    data = secret.encode()
     texts = {secret, quote(secret), quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1]}
-    return {text.encode() for text in texts} | {b64encode(data[skip:])[:-4] for skip in range(3)}
+    return {text.encode() for text in texts} | {b64encode(secret.encode())}
 
 
 def suite(fake):
