@@ -1,5 +1,7 @@
+import httpx
 import pytest
 
+from promptgauge import Client
 from tests.api.deployments import served
 from tests.cli.cases import case, passing, verdict
 
@@ -60,3 +62,40 @@ def test_a_deployment_keeps_a_cost_cap(cli, fake, url):
     ran = cli("eval", "--remote", url, "--max-cost", 1, "-j", 1, "-o", "results.json")
 
     assert (ran.exit_code, cli.read()["status"], fake.stats.requests) == (101, "cancelled", 4)
+
+
+@pytest.mark.parametrize("place", ["provider", "judge"])
+def test_a_transform_in_a_file_is_refused_before_any_call(cli, fake, url, place):
+    (cli.path / "t.js").write_text("module.exports = output => output")
+    model = {"id": "acme/small", "transform": "file://t.js"}
+    cli.suite(passing(1), **({"providers": [model]} if place == "provider" else {"judge": model, "rubric": "Kind"}))
+
+    ran = cli("eval", "--remote", url)
+
+    assert (ran.exit_code, fake.stats.requests, "t.js" in ran.stderr) == (1, 0, True)
+
+
+def test_fields_of_a_newer_deployment_are_ignored_at_any_depth(cli, url):
+    def widened(data):
+        if isinstance(data, list):
+            return [widened(entry) for entry in data]
+        if not isinstance(data, dict):
+            return data
+        shape = {"novel": 1} if data.keys() & {"id", "name", "caseId", "total", "type", "variants"} else {}
+        return {name: widened(value) for name, value in data.items()} | shape
+
+    class Newer(httpx.HTTPTransport):
+        def handle_request(self, request):
+            reply = super().handle_request(request)
+            reply.read()
+            return httpx.Response(reply.status_code, json=widened(reply.json()))
+
+    cli.suite(passing(2))
+    cli("eval", "--remote", url)
+
+    with Client(url, transport=Newer()) as client:
+        (suite,) = client.suites()
+        view = client.wait(next(client.runs(suite.id)))
+
+        assert (view.run.summary.passed, view.spec.variants[0].model.id) == (2, "acme/small")
+        assert [(case.name, result.checks[0].passed) for case, result in view.at([1])] == [("<c2>", True)]

@@ -124,3 +124,18 @@ def test_a_file_that_is_not_a_recording_is_neither_replayed_nor_overwritten(tmp_
         ReplyCache(None, replay=file)
     with pytest.raises(InvalidInput, match="is not a recording"):
         ReplyCache(None, record=file)
+
+
+def test_a_fresh_call_passes_the_cache_but_not_a_recording(ask, fake, tmp_path):
+    fake.script("old", "new")
+    ask()
+
+    assert (ask(fresh=True, record=tmp_path / "r.jsonl").text, ask().text) == ("new", "new")
+    assert (ask(fresh=True, replay=tmp_path / "r.jsonl").text, len(fake.requests)) == ("new", 2)
+
+
+def test_a_cache_that_is_not_used_is_not_made(bench, tmp_path):
+    with ReplyCache(tmp_path / "cache.db", use=False) as cache:
+        bench.ask(cache=cache)
+
+    assert not (tmp_path / "cache.db").exists()

@@ -145,3 +145,20 @@ def test_python_and_files_are_refused_off_the_users_machine(write):
         python("1", None)
     with pytest.raises(ScriptUnusable, match="own machine"):
         javascript(write("check.js", "module.exports = () => 1"))
+
+
+@pytest.mark.parametrize(
+    ("run", "source", "own_fault"),
+    [
+        (python, "lenn(output) > 3", True),
+        (python, "json.laods(output)", True),
+        (python, "output.nothing", False),
+        (python, "eval(output)", False),
+        (javascript, "lenn(output) > 3", True),
+    ],
+)
+def test_an_undefined_name_is_the_scripts_own_fault(local, run, source, own_fault):
+    with pytest.raises(ScriptFailed) as failed:
+        run(source, local)
+
+    assert isinstance(failed.value, ScriptUnusable) == own_fault
