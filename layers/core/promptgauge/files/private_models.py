@@ -33,7 +33,7 @@ def stored_model(written: str, label: object, config: dict[str, Any], folder: Fo
     public = {key: value for key, value in config.items() if not is_private(key, value)}
     model = shaped(Model, id=_stored_id(written, real_id, reading), label=masked(name), config=public)
     private = {key: value for key, value in config.items() if key not in public}
-    own_id = real_id if model.id != real_id and (ENV_TAG.search(model.id) or MASK in model.id) else None
+    own_id = real_id if ENV_TAG.search(model.id) or MASK in model.id else None
     if not (private or own_id):
         return model
 

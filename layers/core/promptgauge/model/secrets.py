@@ -25,14 +25,16 @@ _HARMLESS_NAME = re.compile(
 _SCHEMAS = ("response_format", "tools", "functions", "generationConfig")
 _VALUE = r"""(?P<value>"[^"\n]*+"|'[^'\n]*+'|(?:\{\{.{0,500}?\}\}|[^\s"'%s])++)"""
 _SCHEME = r"(?:(?i:bearer|basic|token) +)?"
+# What leads up to a secret, and the secret. Where the first has a name, the name decides.
 _LITERALS = (
-    r"(?<=\w://)(?P<value>(?:\{\{.{0,500}?\}\}|[^\s/?#\"'])+)@",
-    r"[?&](?P<name>[\w.-]++)=" + _VALUE % "&#",
-    r"(?<![\w?&.-])(?P<name>[\w.-]++)=" + _VALUE % ";",
-    r"(?<![\w-])--?(?P<name>\w[\w-]*+)(?=\s++(?!--)" + _SCHEME + _VALUE % "" + ")",
-    r"""(?<![\w.-])(?P<name>[\w-]++)(?=["']?: *+(?![/{\[])""" + _SCHEME + _VALUE % ",}" + ")",
-    r"(?<!\S)(?:-u|--user) +[\"']?[^\s:]++:" + _VALUE % "",
-    r"\b(?P<value>(?:sk-|hf_|gh[pousr]_|github_pat_|xox[abps]-|gsk_|AIza|AKIA)[\w*.-]{16,})",
+    (r"\w://", r"(?P<value>(?>\{\{.{0,500}?\}\}|[^\s/?#\"'])+)@"),
+    (r"[?&](?P<name>[\w.-]++)=", _VALUE % "&#"),
+    (r"[?&](?:code=|[\w.-]++=(?=[\w%+/-]{24})(?=[\w%+/-]{0,99}\d))", _VALUE % "&#"),
+    (r"(?<![\w?&.-])(?P<name>[\w.-]++)=", _VALUE % ";"),
+    (r"(?<![\w-])--?(?P<name>\w[\w-]*+)\s++(?!--)", _SCHEME + _VALUE % ""),
+    (r"""(?<![\w.-])(?P<name>[\w-]++)["']?: *+(?![/{\[])""", _SCHEME + _VALUE % ",}"),
+    (r"(?<!\S)(?:-u|--user) ++[\"']?[^\s:]++:", _VALUE % ""),
+    (r"\b(?=sk-|hf_|gh[pousr]_|github_pat_|xox[abps]-|gsk_|AIza|AKIA)", r"(?P<value>[\w*.-]{20,}+)"),
 )
 _QUERY = re.compile(r"\w://[^\s?]{0,2000}\?")
 
@@ -111,13 +113,15 @@ def redacted(text: str, secrets: Iterable[str] | Mapping[str, str]) -> str:
 def _literals(text: str) -> list[tuple[int, int]]:
     """Where the secrets are, in order and without overlaps."""
     spans = []
-    for pattern in _LITERALS:
-        for hit in re.finditer(pattern, text):
-            name, value = hit.groupdict().get("name"), hit["value"]
-            keylike = hit[0][0] in "?&" and (name == "code" or re.fullmatch(r"(?=.*\d)[\w%=+/-]{24,}", value))
-            if name is None or keylike or is_secret_name(name):
-                quoted = value[0] in "\"'"
-                spans.append((hit.start("value") + quoted, hit.end("value") - quoted))
+    for lead, secret in _LITERALS:
+        done = 0
+        for hit in re.finditer(lead, text):
+            name = hit.groupdict().get("name")
+            if hit.end() < done or (name and not is_secret_name(name)):
+                continue
+            if found := re.compile(secret).match(text, hit.end()):
+                quoted, done = found["value"][0] in "\"'", found.end()
+                spans.append((found.start("value") + quoted, found.end("value") - quoted))
     apart: list[tuple[int, int]] = []
     for start, end in sorted(spans):
         if apart and start < apart[-1][1]:

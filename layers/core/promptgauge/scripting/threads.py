@@ -1,5 +1,6 @@
 """Threads for users' functions. One that never returns cannot be stopped, so it must not keep Python from exiting."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -22,6 +23,15 @@ def _serve() -> None:
     while True:
         _run(*_work.get())
         _idle.release()
+
+
+def _forget_threads() -> None:
+    while _idle.acquire(blocking=False):
+        pass
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 def _run(function: Callable[[], Any], future: Future[Any]) -> None:

@@ -88,7 +88,9 @@ class Errand:
         except asyncio.CancelledError:
             self._cancelled = True
             if process := self._process:
-                reaper.end_tree(process.pid)
+                if self._launch.owner:
+                    reaper.end_tree(process.pid)
+                process.kill()
             raise
 
 
