@@ -8,6 +8,10 @@ import pytest
 import promptgauge
 from promptgauge.files.evaluation import load_evaluation
 from promptgauge.files.request import EvalRequest
+from promptgauge.model.case import Case
+from promptgauge.model.result import Result
+from promptgauge.model.variant import Prompt
+from promptgauge.reports.exact_prompt import exact_prompt
 
 TURNS = [{"role": role, "content": text} for role, text in (("user", "Hi"), ("assistant", "{{x}}"), ("user", "Why?"))]
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -87,6 +91,21 @@ def test_the_stored_prompt_and_a_scripts_are_the_one_that_was_sent(cli, fake):
     (result,) = results(cli, "--system", "Be brief.")
 
     assert (result["status"], [result["prompt"]]) == ("passed", sent(fake))
+
+
+@pytest.mark.parametrize(("template", "may_differ"), [("{{input}}", False), ("{{ [input] | random }}", True)])
+def test_a_prompt_that_was_not_stored_is_made_again_and_says_when_it_may_differ(template, may_differ):
+    result = Result(case_id="c", case_name="c", variant="echo", model="echo")
+
+    shown = exact_prompt(Prompt(template=template), Case(id="c", name="c", variables={"input": "a"}), result)
+
+    assert (shown.messages, "may differ" in shown.note) == ([("user", "a")], may_differ)
+
+
+def test_a_key_in_a_prompts_config_is_refused(cli):
+    cli.suite([{"vars": {"text": "a"}}], prompts=[{"raw": "{{text}}", "config": {"apiKey": "hunter2-hunter2"}}])
+
+    assert "put 'apiKey' in the provider's config" in cli("eval").output
 
 
 def test_a_failed_call_keeps_its_prompt(cli, fake):

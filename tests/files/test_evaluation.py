@@ -96,12 +96,12 @@ def test_secrets_stay_out_of_what_is_stored_under_a_key_that_outlives_them(proje
 
     assert "s3cret" not in evaluation.spec.model_dump_json() + case.model_dump_json()
     assert first.config == {"temperature": 0}
-    assert evaluation.local.bound[first.binding] == {"apiKey": "s3cret", "headers": {"X-Team": "s3cret"}}
-    assert evaluation.local.bound[second.binding] == {
+    assert evaluation.local.bound[first.binding].settings == {"apiKey": "s3cret", "headers": {"X-Team": "s3cret"}}
+    assert evaluation.local.bound[second.binding].settings == {
         "url": "https://s3cret-host/chat",
         "body": {"text": "{{prompt}}", "via": "s3cret-host"},
     }
-    assert evaluation.local.bound[case.checks[0].judge.binding] == {"apiKey": "s3cret"}
+    assert evaluation.local.bound[case.checks[0].judge.binding].settings == {"apiKey": "s3cret"}
     assert project.load(suite.replace("s3cret", "rotated")).spec == evaluation.spec
 
 

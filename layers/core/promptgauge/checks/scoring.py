@@ -17,7 +17,7 @@ from promptgauge.model.case import Case, CheckSpec
 from promptgauge.model.errors import CallFailed, InvalidInput
 from promptgauge.model.local import Local
 from promptgauge.model.result import CheckResult, Result
-from promptgauge.model.variant import Variant
+from promptgauge.model.variant import Private, Variant
 from promptgauge.scripting.errors import ScriptFailed, ScriptUnusable
 from promptgauge.scripting.templates import as_text
 
@@ -106,7 +106,7 @@ async def _transformed(attempt: Attempt) -> Attempt:
         attempt = attempt.holding(
             calls if only_calls else {"role": "assistant", "content": own_text, "tool_calls": calls}
         )
-    elif (result.structured or _replies_with_data(attempt.variant)) and isinstance(
+    elif (result.structured or _replies_with_data(attempt.variant, attempt.local)) and isinstance(
         data := parse_json(own_text), dict | list
     ):
         attempt = attempt.holding(data)
@@ -118,12 +118,14 @@ async def _transformed(attempt: Attempt) -> Attempt:
     return attempt
 
 
-def _replies_with_data(variant: Variant) -> bool:
+def _replies_with_data(variant: Variant, local: Local | None) -> bool:
     """As in promptfoo, these reach scripts parsed: a service's whole body, and a vendor's reply to a schema."""
     model = variant.model
+    private = local.bound.get(model.binding) if local and model.binding else None
+    config = model.config | private.settings if isinstance(private, Private) else model.config
     if _SERVICE.match(model.id):
-        return not model.config.keys() & {"transformResponse", "responseParser"}
-    form = variant.prompt.config.get("response_format") or model.config.get("response_format")
+        return not config.keys() & {"transformResponse", "responseParser"}
+    form = variant.prompt.config.get("response_format") or config.get("response_format")
     return isinstance(form, dict) and form.get("type") == "json_schema" and not model.id.startswith(_OWN_CODE)
 
 

@@ -17,6 +17,7 @@ from promptgauge.files.references import Folder, is_file, is_script
 from promptgauge.files.rows import file_rows
 from promptgauge.files.text import shown
 from promptgauge.files.yaml import place_of
+from promptgauge.model.secrets import is_private
 from promptgauge.model.variant import Prompt
 from promptgauge.scripting.prompts import PROMPT_FUNCTION, each_string, is_chat, texts_in
 from promptgauge.scripting.references import BOUND, FILE, is_python_file
@@ -124,6 +125,9 @@ def _labelled(entry: dict[str, Any], place: str, folder: Folder, reading: Readin
         return []
     if "raw" not in fields and not _names_a_file(name, folder) and not re.search(r"\s|\{\{", name):
         raise Fault("a prompt needs 'raw', or an 'id' that is a file:// path")
+    for setting, value in fields.get("config", {}).items():
+        if is_private(setting, value):
+            raise Fault(f"a prompt's config is stored with the run, so put {setting!r} in the provider's config")
     found = _prompts(body, place_of(entry, "raw", place), folder, reading)
     label = str(fields.get("label", name if "raw" in fields else ""))
     for n, placed in enumerate(found, 1):

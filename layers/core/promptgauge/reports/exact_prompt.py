@@ -1,5 +1,6 @@
 """What a model was sent."""
 
+import re
 from dataclasses import dataclass, field
 
 from promptgauge.model.case import Case
@@ -7,8 +8,9 @@ from promptgauge.model.result import Result
 from promptgauge.model.variant import Message, Prompt
 from promptgauge.reports.markup import shown
 from promptgauge.scripting.errors import ScriptFailed
-from promptgauge.scripting.prompts import fill_prompt, templates_of
+from promptgauge.scripting.prompts import fill_prompt, is_chat, templates_of
 from promptgauge.scripting.sent import env_in
+from promptgauge.scripting.templates import long_numbers
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,14 @@ def exact_prompt(prompt: Prompt, case: Case, result: Result | None = None) -> Ex
         _, messages = fill_prompt(prompt, case, None)
     except ScriptFailed as failed:
         return ExactPrompt(note=f"The prompt could not be filled in: {failed.detail}")
-    templates = "".join(templates_of(prompt))
-    may_differ = ("|" in templates and "random" in templates) or not all(map(_prints_plainly, case.variables.values()))
     note = "This run did not store its prompts. This one was made again, and may differ from the one that was sent."
-    return ExactPrompt(_passages(messages), note if may_differ else "")
+    return ExactPrompt(_passages(messages), note if _may_differ(prompt, case) else "")
 
 
-def _prints_plainly(value: object) -> bool:
-    """Chats and long numbers were not always filled in as they are now."""
-    return isinstance(value, str) or (isinstance(value, int | float) and abs(value) <= 2**53)
+def _may_differ(prompt: Prompt, case: Case) -> bool:
+    """0.1.0 rounded long numbers, and sent a chat inside another as JSON."""
+    is_random = any(re.search(r"\|\s*random\b", template) for template in templates_of(prompt))
+    return is_random or is_chat(case.variables.get("input")) or any(long_numbers(case.variables))
 
 
 def _passages(messages: list[Message]) -> list[tuple[str, str]]:

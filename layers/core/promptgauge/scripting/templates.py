@@ -54,7 +54,7 @@ def render(source: str, variables: Mapping[str, Any], *, in_json: bool = False) 
         used["env"] = dict(used["env"])
     try:
         with Watch(source):
-            text: str = errand(compiled.function, [used, MAX_RENDERED_CHARS, list(_long_numbers(used))]).run()
+            text: str = errand(compiled.function, [used, MAX_RENDERED_CHARS, list(long_numbers(used))]).run()
     except ScriptFailed as error:
         raise type(error)(f"The template failed: {error.detail}") from error
     return text
@@ -134,13 +134,13 @@ def _look_up(value: Any, path: list[str]) -> Any:
     return value
 
 
-def _long_numbers(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def long_numbers(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
     """Where each whole number is that JavaScript would round, and its digits."""
     if isinstance(value, int) and abs(value) > 2**53:
         yield path, str(value)
     elif isinstance(value, dict | list):
         for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _long_numbers(entry, (*path, key))
+            yield from long_numbers(entry, (*path, key))
 
 
 def _check_length(length: int) -> None:
