@@ -1,12 +1,5 @@
 import pytest
 
-
-def suite_with(user, template, **case):
-    suite = user.suite_with(2, **case)
-    assert user.request("PATCH", suite, json={"promptTemplate": template}).status_code == 200
-    return suite
-
-
 JUDGED = [{"type": "llm-rubric", "value": "Kind", "rubricPrompt": "{{output}} {{contexts}}"}]
 
 
@@ -19,14 +12,14 @@ JUDGED = [{"type": "llm-rubric", "value": "Kind", "rubricPrompt": "{{output}} {{
     ],
 )
 def test_a_template_that_cannot_work_is_refused_before_any_call(deployment, owner, template, case, cause):
-    refused = owner.start_run(suite_with(owner, template, **case))
+    refused = owner.start_run(owner.suite_with(2, template, **case))
 
     assert (refused.status_code, deployment.fake.requests) == (400, [])
     assert cause in refused.json()["detail"]
 
 
 def test_a_run_says_when_every_case_sends_the_same_text(owner):
-    run = owner.run(suite_with(owner, "Answer."))
+    run = owner.run(owner.suite_with(2, "Answer."))
 
     assert owner.get(run)["notes"] == [
         "Every case sends the same text, because the prompt uses none of their variables."
@@ -39,7 +32,7 @@ def test_a_run_says_when_every_case_sends_the_same_text(owner):
 def test_a_stored_check_can_hold_no_secret_and_read_no_environment(owner, check):
     case = {"input": "a", "checks": [{"type": "contains", "value": "a"} | check]}
 
-    refused = owner.request("POST", f"{owner.suite_with()}/cases", json=case)
+    refused = owner.http.post(f"{owner.suite_with()}/cases", json=case)
 
     assert refused.status_code == 400
     assert "Only a run on your own machine" in refused.json()["detail"]

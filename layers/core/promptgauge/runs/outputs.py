@@ -24,11 +24,6 @@ class Answer(NamedTuple):
     prompt: list[Message] | None = None
 
 
-async def reply_to(slot: Slot, calls: Calls, local: Local | None) -> Reply | str:
-    answer = await answer_to(slot, calls, local)
-    return answer.reply if answer.error is None else answer.error
-
-
 async def answer_to(slot: Slot, calls: Calls, local: Local | None) -> Answer:
     _, case, variant, repeat = slot
     if case.provider_output is not None:
@@ -44,11 +39,9 @@ async def answer_to(slot: Slot, calls: Calls, local: Local | None) -> Answer:
         return Answer(Reply(""), without_secrets(failure.detail, local), sent)
 
 
-def result_of(slot: Slot, answer: Answer | Reply | str, local: Local | None) -> Result:
+def result_of(slot: Slot, answer: Answer, local: Local | None) -> Result:
     """With the quick checks applied."""
     position, case, variant, repeat = slot
-    if not isinstance(answer, Answer):
-        answer = Answer(Reply(""), answer) if isinstance(answer, str) else Answer(answer)
     reply, error, prompt = answer
     result = Result(
         case_id=case.id,
