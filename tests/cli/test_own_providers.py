@@ -148,6 +148,14 @@ def test_no_cache_retires_what_it_asks_afresh(cli, fake, second):
     assert [result["cached"] for result in cli.read()["results"]] == [False, True]
 
 
+def test_a_case_with_a_latency_check_is_never_answered_from_the_cache(cli, fake):
+    fake.script("old", "new", contains="timed")
+    cli.suite([case("timed", **{"assert": [{"type": "latency", "threshold": 60_000}]}), case("other")])
+    outputs(cli)
+
+    assert (outputs(cli), fake.stats.requests) == (["new", "other"], 3)
+
+
 def test_a_recording_survives_a_kill_and_a_resume(cli, fake):
     fake.script({"delay_ms": 60_000}, {}, contains="<c20>")
     cli.suite(passing(30))

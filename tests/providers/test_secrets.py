@@ -26,6 +26,7 @@ from promptgauge.model.secrets import env_values, is_private, masked, redacted
         ("exec:app --token {{ env.T }} --max-tokens 5", None),
         ("http://h/?key={{env.K}}&v=2", None),
         ("exec:app --no-auth --fast", None),
+        ("exec:python hf_inference_provider_v2.py", None),
         ("openai:chat:gpt-4o", None),
         ("file://auth.py:call_api", None),
     ],
@@ -50,9 +51,10 @@ def test_settings_are_private_by_name_or_by_value_at_any_depth():
 def test_a_secret_is_removed_in_every_encoding():
     rng = random.Random(1)
     for _ in range(200):
-        secret = "".join(rng.choices('abcXYZ019 /+=&"\\é', k=rng.randint(10, 30)))
+        secret = "".join(rng.choices("abcXYZ019' /+=&\"\\é", k=rng.randint(10, 30)))
         for form in (secret, quote(secret), quote_plus(secret), json.dumps(secret)[1:-1]):
             assert redacted(f"<{form}>", [secret]) == "<[redacted]>"
+        assert "[redacted]" in redacted(repr([json.dumps(json.dumps(secret))]), [secret])
         assert "[redacted]" in redacted(
             base64.b64encode(f"{'u' * rng.randint(1, 3)}:{secret}".encode()).decode(), [secret]
         )

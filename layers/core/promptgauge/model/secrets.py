@@ -34,7 +34,10 @@ _LITERALS = (
     (r"(?<![\w-])--?(?P<name>\w[\w-]*+)\s++(?!--)", _SCHEME + _VALUE % ""),
     (r"""(?<![\w.-])(?P<name>[\w-]++)["']?: *+(?![/{\[])""", _SCHEME + _VALUE % ",}"),
     (r"(?<!\S)(?:-u|--user) ++[\"']?[^\s:]++:", _VALUE % ""),
-    (r"\b(?=sk-|hf_|gh[pousr]_|github_pat_|xox[abps]-|gsk_|AIza|AKIA)", r"(?P<value>[\w*.-]{20,}+)"),
+    (
+        r"\b(?=sk-|hf_|gh[pousr]_|github_pat_|xox[abps]-|gsk_|AIza|AKIA)",
+        r"(?P<value>.(?=[\w-]{0,99}[A-Z0-9])[\w-]{19,}+)(?!\.\w)",
+    ),
 )
 _QUERY = re.compile(r"\w://[^\s?]{0,2000}\?")
 
@@ -136,9 +139,12 @@ def _forms(secret: str) -> frozenset[str]:
     if len(secret) < _MIN_SECRET_CHARS:
         return frozenset()
     data = secret.encode(errors="replace")
-    forms = {secret, repr(secret)[1:-1], quote(data), quote_plus(data)}
+    forms = {secret, quote(data), quote_plus(data)}
     forms |= {quote(data, safe=safe) for safe in ("", "!'()*", "!$&'()*+,/:;=?@")}
-    forms |= {json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
+    forms |= {line for line in secret.splitlines() if len(line) >= 16}  # an error keeps only its last lines
+    # A chat is JSON, which goes inside a request's JSON, which an error may quote in turn.
+    for _ in range(3):
+        forms |= {escaped for form in forms for escaped in _escapes(form)}
     forms |= {form.replace("/", "\\/") for form in forms}
     encoded = {b64encode(data).decode()}
     # Inside a longer text, as in `user:password`, its base64 depends on where it starts.
@@ -146,3 +152,9 @@ def _forms(secret: str) -> frozenset[str]:
         encoded.add(b64encode(data[skipped : len(data) - (len(data) - skipped) % 3]).decode())
     encoded |= {form.replace("+", "-").replace("/", "_") for form in encoded}
     return frozenset(form for form in forms | encoded if len(form) >= _MIN_SECRET_CHARS)
+
+
+def _escapes(text: str) -> tuple[str, ...]:
+    """As JSON and Python write it between quotes. Python escapes `'` only in a text that also holds `"`."""
+    in_python = (repr(text)[1:-1], repr(f'{text}"')[1:-2])
+    return json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], *in_python
