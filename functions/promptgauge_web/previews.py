@@ -45,7 +45,7 @@ class Preview:
         if self.empty and not form.text("skipEmpty"):
             lines = ", ".join(place.rpartition(":")[2] for place in self.empty[:10])
             raise InvalidInput(
-                f"See line {lines}{' and more' * (len(self.empty) > 10)}. Fill them in, or leave them out above.",
+                f"See line {lines}{' and more' * (len(self.empty) > 10)}. Mend the file, or tick Leave out above.",
                 title="1 row has no input" if len(self.empty) == 1 else f"{len(self.empty):,} rows have no input",
             )
         problems, self.cases = Problems(), []

@@ -88,6 +88,13 @@ def test_a_spreadsheets_columns_are_usable_and_mapped(upload):
     result = page.run()
     assert (page.stored()[0].must_include, result["output"], result["status"]) == (["Q", "Oslo"], "Q: Where?", "failed")
 
+    page.reload()
+    press(page, "Undo import")
+    assert len(page.stored()) == 1
+    page.get_by_label("Delete their results too").check()
+    press(page, "Undo import")
+    sees(page, "Import undone.")
+
 
 def test_the_preview_says_how_many_fit_and_adds_those(upload):
     page = upload("a.csv", rows(25), plan="pro")

@@ -122,8 +122,7 @@ def test_openai_evals_rows(project):
 
     assert item.variables == {"item": rows[0]["item"], "input": "Hi", "label": "x"}
     assert (ideal.variables["input"], ideal.expected, ideal.name) == (chat, "4", "2+2?")
-    assert [(check.type, check.value) for check in any_answer.checks] == [("exact", "4"), ("exact", "four")]
-    assert 0 < any_answer.threshold <= 0.5
+    assert (any_answer.type, any_answer.value) == ("exact", ["4", "four"])
 
 
 def test_columns_can_hold_terms_and_bounds(project):
@@ -294,7 +293,7 @@ def test_a_skipped_title_is_said():
 
 
 def test_a_spreadsheets_spelling_of_a_column_means_the_same(project):
-    content = 'Input,Must include,must_not_include,Maximum characters,Expected output\na,"x, y",z,20,b\n'
+    content = 'Input,Must include,must_not_include,Maximum characters,Expected output\na,"x, y",z,20.0,b\n'
 
     for (case,) in (project.dataset("a.csv", content), read_upload("a.csv", content.encode())):
         assert (case.must_include, case.must_not_include, case.max_chars, case.expected) == (["x", "y"], ["z"], 20, "b")
@@ -349,3 +348,43 @@ def test_an_upload_that_would_swell_in_memory_is_refused_first(name):
         assert tracemalloc.get_traced_memory()[1] < 150_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_run_is_told_of_a_skipped_title_and_an_unchosen_sheet(project):
+    book = openpyxl.Workbook()
+    for row in (["Cases"], ["input", "n"], ["a", 1]):
+        book.active.append(row)
+    book.create_sheet("Other")
+    book.save(project.root / "a.xlsx")
+
+    evaluation = project.load(datasets=["a.xlsx"])
+
+    assert len(list(evaluation.cases)) == 1
+    assert set(evaluation.local.notes) == {
+        "a.xlsx: the header is on line 2. Skipped as a title: 'Cases'.",
+        "a.xlsx: read the sheet 'Sheet', one of 2. Write a.xlsx#SHEET to choose.",
+    }
+
+
+def test_a_template_can_name_a_column_with_spaces_and_the_id_stays(project):
+    content = "Customer question,Must include\nWhere?,Oslo\n"
+
+    (named,) = project.dataset("a.csv", content, prompts=["{{customer_question}}"])
+    (mapped,) = project.dataset("a.csv", content, columns=Columns("Customer question"))
+
+    assert named.variables["customer_question"] == mapped.variables["input"] == "Where?"
+    assert named.id == mapped.id == "e694511439b93cae"  # as 0.1.0 made it
+
+
+@pytest.mark.parametrize(
+    ("row", "word"),
+    [
+        ({"input": "a", "checks": [{"type": "is-json"}]}, "assert"),
+        ({"variables": {"input": "a"}}, "vars"),
+        ({"input": "a", "provider_output": "b"}, "providerOutput"),
+    ],
+)
+def test_a_row_in_the_librarys_words_is_refused_with_a_files(project, row, word):
+    project.write("a.jsonl", json.dumps(row))
+
+    assert f"{word!r}" in " ".join(project.problems(datasets=["a.jsonl"]))

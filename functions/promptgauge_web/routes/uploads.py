@@ -42,7 +42,8 @@ def show_import(suite_id: str, file_id: str) -> Reply:
     imports, form = services.imports(suite_id), Form("columns", dict(queries()))
     record = imports.find(file_id)
     if record and not (record.state == "failed" and form.text("again")):
-        return page("import_status.html", suite=imports.suite, record=record, choices=_choices(form))
+        suite = services.suites().get(suite_id)  # after the record, so that its count is no older
+        return page("import_status.html", suite=suite, record=record, choices=_choices(form))
     name, preview = _read(imports, file_id, form)
     # Nothing has been refused yet, so the page is a 200 whatever it says.
     reply = _preview_page(imports, file_id, name, preview, form)

@@ -67,6 +67,7 @@ class _Header:
             key: native for key, name in spelled.items() if (native := _NATIVE_SPELLINGS.get(name.replace("_", "")))
         }
         self.checks = [key for key in keys if key in _TEST_KEYS]
+        self.library_words = not {"checks", "variables", "provider_output"}.isdisjoint(keys)
         sets_options = "options" in keys and TEST.keys.keys() >= set(keys)
         self.is_test = "vars" in keys or sets_options or bool(self.checks and not self.input)
 
@@ -128,7 +129,7 @@ class Dataset:
             draft.variables = row | draft.variables
             return draft
         header = self._header(tuple(row))
-        if header.is_test and not self._is_table:
+        if not self._is_table and (header.is_test or (header.library_words and _is_library_case(row))):
             return self._test(row)
         draft = self._flat(row, header)
         test = {} if self._is_table else {key: draft.variables.pop(key) for key in header.checks}
@@ -208,6 +209,13 @@ class Dataset:
         return read_checks([check], self.place, self._folder, self._reading, sees_env=False)
 
 
+def _is_library_case(row: dict[str, Any]) -> bool:
+    """Written in the library's words. As a test it is refused; as variables it would check nothing."""
+    checks = row["checks"] if isinstance(row.get("checks"), list) else []
+    has_checks = any(isinstance(check, dict) and "type" in check for check in checks)
+    return has_checks or isinstance(row.get("variables"), dict) or "provider_output" in row
+
+
 def _rename(draft: Draft, renamed: dict[str, str]) -> None:
     """An uploaded case gets a new id and can be edited, so it holds each column once, under the usable name."""
     names = {key: name for name, key in renamed.items()}
@@ -218,7 +226,8 @@ def _rename(draft: Draft, renamed: dict[str, str]) -> None:
 def _native(key: str, cell: str) -> Any:
     if key.startswith("must"):
         return terms(cell)
-    return int(cell) if re.fullmatch(r"[0-9]{1,9}", cell) else cell
+    # pandas writes a column of whole numbers as 200.0 when a cell is empty. 1.000 may be a thousand.
+    return int(float(cell)) if re.fullmatch(r"[0-9]{1,9}(\.00?)?", cell) else cell
 
 
 def _number(cell: str) -> float:

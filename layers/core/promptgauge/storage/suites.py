@@ -17,6 +17,23 @@ from promptgauge.storage.tombstones import Tombstone, Tombstones
 _UPLOAD_LIFE_S = 24 * 3600
 # Each takes two of the 100 writes that a DynamoDB transaction may hold.
 _DELETED_AT_ONCE = 48
+# What one transaction can add, with room to spare.
+GROUP_CASES = 90
+_GROUP_BYTES = 3_000_000
+
+
+def case_groups(cases: Sequence[Case], most: int = GROUP_CASES, most_bytes: int = _GROUP_BYTES) -> Iterator[list[Case]]:
+    group: list[Case] = []
+    size = 0
+    for case in cases:
+        own = len(Case.__pydantic_serializer__.to_json(case))
+        if group and (len(group) == most or size + own > most_bytes):
+            yield group
+            group, size = [], 0
+        group.append(case)
+        size += own
+    if group:
+        yield group
 
 
 def too_many_cases(at_most: int) -> InvalidInput:

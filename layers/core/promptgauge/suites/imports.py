@@ -1,6 +1,6 @@
 """Adds a file's cases to a suite, all or none, and takes them out again. A large file is a job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from promptgauge.model.account import Account
@@ -15,12 +15,10 @@ from promptgauge.storage.hiding import hiding_key
 from promptgauge.storage.imports import ImportRecord, StagedFiles, import_records
 from promptgauge.storage.jobs import activation
 from promptgauge.storage.layout import suite_path
-from promptgauge.storage.suites import SuiteStore, too_many_cases
+from promptgauge.storage.suites import GROUP_CASES, SuiteStore, case_groups, too_many_cases
 from promptgauge.storage.table import ConditionFailed, Delete, Item, Put, Write
 from promptgauge.suites.import_steps import ImportSteps
 
-# What one transaction of DynamoDB takes, with room to spare. Such an import needs no job.
-_AT_ONCE = (90, 3_000_000)
 # Cases and bytes. A batch is a few seconds' work for the job.
 _BATCH = (2500, 8_000_000)
 _LISTED = 5
@@ -74,7 +72,7 @@ class Imports:
         cases = [case.model_copy(update={"id": f"{file_id}{n:06x}"}) for n, case in enumerate(cases)]
         hiding = hiding_key(suite_path(self._account_id, self._suite_id), file_id)
         writes: list[Write]
-        if not failed and len(next(_batches(cases, *_AT_ONCE))) == len(cases):
+        if not failed and len(next(case_groups(cases))) == len(cases):
             record.state, record.ended = "added", True
             writes = self._suites.additions(self._suite_id, cases, self._plan.max_cases)
             writes.append(Delete(self._files.key(file_id)))
@@ -100,7 +98,7 @@ class Imports:
             raise NotFound("This file has not been imported.")
         if record.state != "added":
             return
-        if record.total <= _AT_ONCE[0]:
+        if record.total <= GROUP_CASES:
             self._suites.delete_cases(self._suite_id, self._suites.imported_ids(self._suite_id, file_id))
             request_purge(self._site, self._account_id)
             self._records.update(file_id, lambda record: setattr(record, "state", "undone"))
@@ -116,20 +114,7 @@ class Imports:
             ImportSteps(self._site, self._records.update(file_id, reopen, activation(record.job)).job).launch()
 
     def _keep(self, cases: Sequence[Case]) -> tuple[str, int]:
-        upload_id, batches = new_id(), list(_batches(cases, *_BATCH))
+        upload_id, batches = new_id(), list(case_groups(cases, *_BATCH))
         for number, batch in enumerate(batches):
             self._suites.put_upload(self._suite_id, upload_id, number, batch, self._site.clock.now())
         return upload_id, len(batches)
-
-
-def _batches(cases: Sequence[Case], most: int, most_bytes: int) -> Iterator[list[Case]]:
-    batch: list[Case] = []
-    size = 0
-    for case in cases:
-        own = len(Case.__pydantic_serializer__.to_json(case))
-        if batch and (len(batch) == most or size + own > most_bytes):
-            yield batch
-            batch, size = [], 0
-        batch.append(case)
-        size += own
-    yield batch
