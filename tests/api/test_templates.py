@@ -30,7 +30,7 @@ def test_a_run_says_when_every_case_sends_the_same_text(owner):
     "check", [{"value": "{{env.HOME}}", "usesEnv": ["value"]}, {"binding": "a"}, {"config": {"apiKey": "hunter2"}}]
 )
 def test_a_stored_check_can_hold_no_secret_and_read_no_environment(owner, check):
-    case = {"input": "a", "checks": [{"type": "contains", "value": "a"} | check]}
+    case = {"name": "a", "input": "a", "checks": [{"type": "contains", "value": "a"} | check]}
 
     refused = owner.http.post(f"{owner.suite_with()}/cases", json=case)
 
