@@ -206,7 +206,14 @@ def test_a_check_finds_the_environments_value_and_never_one_that_data_names(cli,
     assert [result["status"] for result in found] == ["passed", "failed"]
 
 
-def test_a_regrade_without_the_secret_is_an_error(cli, monkeypatch):
+def test_a_refusal_does_not_quote_the_start_of_a_long_secret(cli, monkeypatch):
+    monkeypatch.setenv("VALUE", secret("VALUE"))
+    cli.suite([{"vars": {"text": "a"}, "assert": ["max-chars:{{env.VALUE}}"]}])
+
+    assert "and got '{{env.VALUE}}'" in cli("eval").output
+
+
+def test_a_regrade_without_the_secret_is_refused(cli, monkeypatch):
     monkeypatch.setenv("WORD", "swordfish")
     cli.suite([{"vars": {"text": "a"}, "assert": ["not-contains:is {{env.WORD}}"]}], providers=["echo"])
     results(cli)

@@ -1,5 +1,6 @@
 """A check is stored without its secrets and the environment's values. They are filled in only while it runs."""
 
+from os.path import commonprefix
 from typing import Any
 
 from promptgauge.model.case import Case, CheckSpec
@@ -11,6 +12,8 @@ from promptgauge.scripting.errors import ScriptFailed, ScriptUnusable
 from promptgauge.scripting.prompts import each_string, fill, texts_in, visible_variables
 from promptgauge.scripting.references import need_local
 from promptgauge.scripting.templates import render
+
+_START_CHARS = 16
 
 
 def public_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -47,6 +50,10 @@ def without_secrets(text: str, local: Local | None, spec: CheckSpec | None = Non
     stand_ins = env_values(local.env, local.env_used.union(*map(env_named, texts_in(own))))
     for name, value in local.bound.get(spec.binding, {}).items() if spec and spec.binding else ():
         stand_ins |= {secret: MASK for secret in secrets_in(value, _telling(name)) if not ENV_TAG.search(secret)}
+    for secret, stand_in in list(stand_ins.items()):
+        # A message may quote only the start of a long value.
+        if len(secret) > _START_CHARS and (at := text.find(secret[:_START_CHARS])) >= 0:
+            stand_ins.setdefault(commonprefix([secret, text[at:]]), stand_in)
     return redacted(text, stand_ins)
 
 
