@@ -18,7 +18,7 @@ def stored_cases(visitor, suite):
 
 def test_a_case_is_stored_as_typed_with_plain_line_breaks(pro):
     suite = pro.suite()
-    pro.case(suite, name="a", input="one\r\ntwo", mustInclude="1,000, b,", variables="zip: 007", metadata='{"n": 1}')
+    pro.case(suite, name="a", input="one\r\ntwo", mustInclude="1\\,000, b,", variables="zip: 007", metadata='{"n": 1}')
 
     [case] = stored_cases(pro, suite)
 
@@ -100,6 +100,7 @@ def test_the_api_holds_a_rewrite_to_its_placeholders_too(pro, fake):
     [
         ("Say {{input}}", "```text\nTell {{input}}\n```", "Tell {{input}}"),
         ("Say {{input}}", "<prompt>\nTell {{input}}\n</prompt>", "Tell {{input}}"),
+        ("Say {{input}}", "<prompt>\n```\nTell {{input}}\n```\n</prompt>", "Tell {{input}}"),
         ("Say {{input}}", "Try:\n```\n<prompt>Tell {{input}}</prompt>\n```\nEnjoy!", "Tell {{input}}"),
         ("Say {{input}}", "Here is the rewritten prompt:\n\n```\nTell {{input}}\n```", "Tell {{input}}"),
         ("Say {{input}}", "````\nFix:\n```\n{{input}}\n```\n````", "Fix:\n```\n{{input}}\n```"),

@@ -24,8 +24,8 @@ _INSTRUCTION = (
     "Do not answer it. Reply with the rewritten prompt and nothing else."
 )
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
-_TAGGED = re.compile(r"<prompt>(.*)</prompt>", re.DOTALL)
-_LEAD_IN = re.compile(r"\A(?:Sure|Certainly|Here)\b.*\b(?:rewritten|revised|improved|rewrite)\b.*:\n")
+_TAGGED = re.compile(r"((?>.*?<prompt>))(.*)</prompt>(.*)", re.DOTALL)
+_LEAD_IN = re.compile(r"\A(?:Sure|Certainly|Here)\b.{0,80}\b(?:rewritten|revised|improved|rewrite)\b.{0,80}:\n")
 _FENCED = re.compile(r"(`{3,}|~{3,})[\w-]*[ \t]*\n(.*)\n\1", re.DOTALL)
 # What an Idempotency-Key holds: the time at which its request began, and then the rewritten prompt.
 _BEGUN, _DONE = "begun ", "done "
@@ -49,7 +49,8 @@ def enhance(site: Site, account: Account, prompt: str, key: str | None = None) -
             reply = await caller.complete(call)
         if reply.finish_reason == "length":
             raise CallFailed("The rewrite was cut off at the limit on output tokens, so it was set aside.")
-        rewritten = _unwrapped(reply.text.strip(), prompt.strip())
+        # Twice, for a fence within tags.
+        rewritten = _unwrapped(_unwrapped(reply.text.strip(), prompt.strip()), prompt.strip())
         if not rewritten or len(rewritten) > 2 * MAX_PROMPT_CHARS:
             raise CallFailed(f"{model.id} returned no usable prompt. Try again.")
         return _with_placeholders(rewritten, prompt, needed)
@@ -68,13 +69,13 @@ def enhance(site: Site, account: Account, prompt: str, key: str | None = None) -
 def _unwrapped(reply: str, original: str) -> str:
     """Without what models put around a prompt, unless the original was written that way too."""
     inner = reply if _LEAD_IN.match(original) else _LEAD_IN.sub("", reply)
-    if inner.count("<prompt>") > original.count("<prompt>") and (tagged := _TAGGED.search(inner)):
+    if inner.count("<prompt>") > original.count("<prompt>") and (tagged := _TAGGED.match(inner)):
         # Tags that enclose less than the whole prompt are the rewrite's own.
-        if not _placeholders(inner.replace(tagged[0], "")) and not _PLACEHOLDER.fullmatch(tagged[1].strip()):
-            inner = tagged[1]
+        if not _placeholders(tagged[1] + tagged[3]) and not _PLACEHOLDER.fullmatch(tagged[2].strip()):
+            inner = tagged[2]
     elif not _FENCED.fullmatch(original) and (fenced := _FENCED.fullmatch(inner.strip())):
         inner = fenced[2]
-    return reply if inner == reply else _unwrapped(inner.strip(), original)
+    return inner.strip()
 
 
 def _with_placeholders(rewrite: str, original: str, needed: set[str]) -> str:
