@@ -159,7 +159,7 @@ def test_an_upload_is_previewed_and_then_imported_once(pro):
     assert "The prompt uses input, which these cases lack." in words(preview)
     assert stored_cases(pro, suite) == []
 
-    assert [pro.post(preview.url, data=columns).status_code for _ in range(2)] == [200, 404]
+    assert [pro.post(preview.url, data=columns).status_code for _ in range(2)] == [200, 200]
     [case] = stored_cases(pro, suite)
     assert (case.variables["input"], case.expected, case.metadata) == ("Where?", "Zürich", {"topic": "places"})
 
