@@ -33,7 +33,6 @@ NEWS = {
     "case-saved": "Test case saved.",
     "case-deleted": "Test case deleted.",
     "cases-deleted": "Test cases deleted.",
-    "cases-imported": "Test cases imported.",
     "sweep-deleted": "Sweep deleted.",
     "key-revoked": "API key revoked.",
 }
