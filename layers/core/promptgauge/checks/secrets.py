@@ -53,7 +53,7 @@ def without_secrets(text: str, local: Local | None, spec: CheckSpec | None = Non
     for secret, stand_in in list(stand_ins.items()):
         # A message may quote only the start of a long value.
         if len(secret) > _START_CHARS and (at := text.find(secret[:_START_CHARS])) >= 0:
-            stand_ins.setdefault(commonprefix([secret, text[at:]]), stand_in)
+            stand_ins.setdefault(commonprefix([secret, text[at:]]), stand_in)  # noqa: RUF071 - not paths
     return redacted(text, stand_ins)
 
 
