@@ -170,7 +170,7 @@ def test_a_partial_run_is_marked_and_off_the_historys_line(served, open_page, cl
 
 def test_a_cut_off_output_is_marked_and_the_rubric_shown_in_pages_and_the_report(owner, open_page, fake, tmp_path):
     message = {"role": "assistant", "content": "The ans", "reasoning": "Let me think."}
-    fake.script({"body": {"choices": [{"message": message, "finish_reason": "length"}]}}, model="a/b")
+    fake.script({"status": 200, "body": {"choices": [{"message": message, "finish_reason": "length"}]}}, model="a/b")
     fake.script(score(40), model="a/judge")
     suite = suite_of(owner, 1)
     owner.post(f"{suite}/edit", data={"judgeRubric": "Be kind."})
@@ -188,6 +188,17 @@ def test_a_cut_off_output_is_marked_and_the_rubric_shown_in_pages_and_the_report
     expect(page.get_by_text("Let me think.")).to_be_hidden()
     page.get_by_text("Reasoning", exact=True).click()
     expect(page.get_by_text("Let me think.")).to_be_visible()
+
+
+def test_the_exact_prompt_is_the_one_that_was_sent_even_when_it_is_random(owner, open_page, fake):
+    fake.script("Noted.")
+    run = owner.run(owner.suite(cases=1, promptTemplate="{{input}} #{{ range(9999) | random }}"), "a/b")
+    sent = fake.requests[0]["body"]["messages"][-1]["content"]
+    page = open_page(owner)
+    page.goto(f"{run}/results/0")
+
+    expect(page.locator(".passage", has_text="Exact prompt").locator(".well")).to_have_text(sent)
+    assert sent in owner.get(f"{run}/report/html").text
 
 
 def test_the_download_menu_says_what_each_file_holds_and_fits_a_phone(owner, open_page):

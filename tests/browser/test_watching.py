@@ -88,3 +88,15 @@ def test_a_sweep_that_waits_for_the_next_minute_says_so(home, open_page, fake):
         expect(page.locator("#meter")).to_contain_text("allowance of 1 request is used, so further calls wait")
         button(page, "Cancel").click()
         expect(page.locator("#outcome")).to_contain_text("It was cancelled.")
+
+
+def test_a_warning_from_the_start_of_a_run_is_shown_while_it_can_still_be_cancelled(owner, open_page, fake):
+    fake.script(HANGS)
+    suite = owner.suite(cases=2, promptTemplate="Hello")
+    owner.post(f"{suite}/runs", data={"models": "a/b"})
+    page = open_page(owner)
+    page.goto(suite)
+
+    expect(page.locator("#latest .notice")).to_contain_text("Every case sends the same text")
+    button(page, "Cancel").click()
+    expect(page.locator("#outcome")).to_contain_text("Cancelled")

@@ -10,6 +10,7 @@ import pytest
 import promptgauge
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.model.case import Case
+from promptgauge.model.result import Result
 from promptgauge.model.variant import Prompt
 from promptgauge.reports.exact_prompt import exact_prompt
 from promptgauge.reports.write import FORMATS, report_chunks
@@ -157,7 +158,7 @@ def test_a_result_shows_the_prompt_that_was_sent_and_not_todays(pro):
 
 @pytest.mark.parametrize("prompt", [Prompt(function="file:///p.py"), Prompt(template="{{ env.X | default('y') }}")])
 def test_a_prompt_that_cannot_be_made_again_is_not_guessed(prompt):
-    shown = exact_prompt(prompt, Case(id="c", name="c"))
+    shown = exact_prompt(prompt, Case(id="c", name="c"), Result(case_id="c", case_name="c", variant="v", model="m"))
 
     assert shown.messages == []
     assert shown.note.endswith("so it cannot be shown.")

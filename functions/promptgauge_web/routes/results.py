@@ -37,7 +37,7 @@ def show_result(suite_id: str, run_id: str, position: str) -> Reply:
         run=view.run,
         case=case,
         result=result,
-        prompt=exact_prompt(prompt, case),
+        prompt=exact_prompt(prompt, case, result),
         repeats=[other for _, other in view.at(nearby)] if view.spec.repeat > 1 else [],
         neighbours=[_first_of(view, positions) for positions in _either_side(view, result)],
         in_list=list_parameters(),

@@ -30,7 +30,7 @@ def html_page(report: Report) -> Iterator[bytes]:
     view, styles = report.view, stylesheet()
     prompts = {variant.name: variant.prompt for variant in view.spec.variants}
     names = list(prompts)
-    templates = environment(prompt_of=lambda case, result: exact_prompt(prompts[result.variant], case))
+    templates = environment(prompt_of=lambda case, result: exact_prompt(prompts[result.variant], case, result))
     counts = Counter(kind for _, repeats in by_case(view.scores()) for kind in kinds_of(repeats))
     opening, _, closing = templates.render_template(
         "report.html",
