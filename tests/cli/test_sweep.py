@@ -47,7 +47,7 @@ def test_feedback_reaches_the_next_prompt_and_the_first_pass_ends_the_sweep(cli,
         "40% (below average), failed",
         "Passed at iteration 2 with 90% (excellent)",
         "+50.0",
-        "Cross-provider",
+        "Same vendor",
     ):
         assert said in ran.stdout
 
