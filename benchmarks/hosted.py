@@ -45,7 +45,7 @@ from importlib import import_module
 import_module(f"{sys.argv[1]}.handler")
 imported = time.process_time()
 from promptgauge.hosting.aws import open_aws_site
-from promptgauge.storage.clients import Clients
+from promptgauge.storage.backends.clients import Clients
 import_module(f"{sys.argv[1]}.app").create_handler(open_aws_site(os.environ))
 Clients()["dynamodb"]
 print(imported, time.process_time())

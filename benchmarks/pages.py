@@ -8,14 +8,14 @@ from urllib.parse import urlsplit
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.sessions import Sessions
-from promptgauge.hosting.http import SESSION_COOKIE, Handler
-from promptgauge.hosting.local import open_site
-from promptgauge.model.case import Case
-from promptgauge.model.variant import Prompt
+from promptgauge.hosting.local import open_backend
+from promptgauge.http.request import SESSION_COOKIE, Handler
+from promptgauge.jobs.backend import Backend
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.variant import Prompt
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.requests import RunRequest
 from promptgauge.runs.starter import RunStarter
-from promptgauge.site import Site
 from promptgauge.suites.requests import SuiteChanges, SuiteRequest
 from promptgauge.suites.suites import Suites
 from promptgauge_web.app import create_handler
@@ -24,9 +24,9 @@ CASES, TIMINGS, TARGET_MS = 5000, 7, 200
 FILLER = "The parcel left the depot on Monday and should arrive within three working days. " * 4
 
 
-def addresses(site: Site) -> dict[str, str]:
-    account = Accounts(site).local()
-    suites, reader = Suites(site, account), RunReader(site, account.id)
+def addresses(backend: Backend) -> dict[str, str]:
+    account = Accounts(backend).local()
+    suites, reader = Suites(backend, account), RunReader(backend, account.id)
     prompts = [Prompt(template="{{input}}"), Prompt(template="Politely: {{input}}")]
     suite = suites.create(SuiteRequest(name="Pages", prompts=prompts))
     cases = (
@@ -44,7 +44,7 @@ def addresses(site: Site) -> dict[str, str]:
     # In the last run, one variant fails on every case.
     for second in (prompts[1], prompts[1], Prompt(template="{{ input.missing() }}")):
         suites.update(suite.id, SuiteChanges(prompts=[prompts[0], second]))
-        ids.append(RunStarter(site, account).start(suite.id, RunRequest(models=["echo"])).id)
+        ids.append(RunStarter(backend, account).start(suite.id, RunRequest(models=["echo"])).id)
         while not reader.view(suite.id, ids[-1]).run.ended:
             time.sleep(0.1)
     assert reader.view(suite.id, ids[-1]).run.progress.errors == CASES
@@ -81,9 +81,9 @@ def timed(handler: Handler, session: str, address: str) -> tuple[float, float]:
 
 def main() -> int:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        site = open_site({"PROMPTGAUGE_HOME": home})
-        pages, handler = addresses(site), create_handler(site)
-        session = Sessions(site).open(Accounts(site).local().id)
+        backend = open_backend({"PROMPTGAUGE_HOME": home})
+        pages, handler = addresses(backend), create_handler(backend)
+        session = Sessions(backend).open(Accounts(backend).local().id)
         print("| Page | Median ms | CPU ms |\n|---|---|---|")
         slowest = 0.0
         for name, address in pages.items():

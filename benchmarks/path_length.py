@@ -18,7 +18,10 @@ tests:
 
 
 def called():
-    from promptgauge_cli.main import promptgauge
+    import promptgauge as core
+    from promptgauge_cli import main
+
+    folders = tuple(str(Path(module.__file__).parent) for module in (core, main))
 
     seen = set()
 
@@ -32,10 +35,10 @@ def called():
         threading.setprofile(note)
         sys.setprofile(note)
         try:
-            promptgauge(["eval", "-o", "r.json"])
+            main.promptgauge(["eval", "-o", "r.json"])
         finally:
             sys.setprofile(None)
-    ours = (code for code in seen if {"promptgauge", "promptgauge_cli"} & {*Path(code.co_filename).parts[-4:-1]})
+    ours = (code for code in seen if code.co_filename.startswith(folders))
     return [code for code in ours if code.co_flags & CO_OPTIMIZED and not code.co_name.startswith("<")]
 
 

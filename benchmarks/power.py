@@ -14,9 +14,9 @@ from types import SimpleNamespace
 from promptgauge.analysis.compare import compare
 from promptgauge.analysis.pairs import Measurement, Pairs, conclude
 from promptgauge.analysis.summary import summarise
-from promptgauge.model.result import Score
-from promptgauge.model.run import Run, RunSpec
-from promptgauge.model.variant import Model, Prompt, variants_of
+from promptgauge.model.inputs.variant import Model, Prompt, variants_of
+from promptgauge.model.results.result import Score
+from promptgauge.model.results.run import Run, RunSpec
 
 SIZES = (10, 50, 200, 500, 1000)
 # Of every ten cases, seven always pass, one never does, and two pass half of the time: a pass rate of 80%.

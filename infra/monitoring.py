@@ -13,7 +13,7 @@ from constructs import Construct
 
 from infra.functions import Functions
 from infra.options import Options
-from promptgauge.hosting.metrics import METRICS_NAMESPACE
+from promptgauge.model.service.metrics import METRICS_NAMESPACE
 
 
 class Monitoring(Construct):

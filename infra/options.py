@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from promptgauge.model.errors import SetupError
-from promptgauge.model.settings import read_settings
+from promptgauge.model.service.settings import read_settings
 from promptgauge.model.shape import Shape
 
 # A step adds at most 11 events to the history, and 3 for each of its 25 retries: 21,500 of the 25,000 allowed.

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from promptgauge.files.schema import suite_schema
-from promptgauge.hosting.local import open_site
+from promptgauge.formats.suite.schema import suite_schema
+from promptgauge.hosting.local import open_backend
 from promptgauge_api.app import create_handler
 from promptgauge_cli.main import promptgauge
 
@@ -46,7 +46,7 @@ def openapi_document() -> str:
     path = "/api/openapi.json"
     request = {"rawPath": path, "headers": {}, "requestContext": {"stage": "$default", "http": {"method": "GET"}}}
     with TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        reply = create_handler(open_site({"PROMPTGAUGE_HOME": home}))(request, None)
+        reply = create_handler(open_backend({"PROMPTGAUGE_HOME": home}))(request, None)
     return _as_json(json.loads(reply["body"]))
 
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from promptgauge.model.errors import PromptgaugeError
-from promptgauge.providers.importing import declare_sole_user
+from promptgauge.providers.transport.importing import declare_sole_user
 from promptgauge_cli import commands
 
 BAD_INPUT = 1

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from promptgauge.model.run import Progress
+from promptgauge.model.results.run import Progress
 
 
 @contextmanager

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import click
 
-from promptgauge.library.client import Client
-from promptgauge.library.conclusion import Conclusion, refuse_overwriting
-from promptgauge.library.remote import start_remote
+from promptgauge.library.local.conclusion import Conclusion, refuse_overwriting
+from promptgauge.library.remote.client import Client
+from promptgauge.library.remote.start import start_remote
 from promptgauge.model.errors import SetupError
-from promptgauge.model.run import Evaluation, Progress, RunView
+from promptgauge.model.results.run import Evaluation, Progress, RunView
 from promptgauge_cli.running import say_note
 
 

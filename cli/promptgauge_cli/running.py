@@ -7,14 +7,14 @@ from typing import NoReturn
 
 import click
 
-from promptgauge.library.conclusion import Conclusion
-from promptgauge.library.runner import Interrupted, Replies
-from promptgauge.library.workspace import Workspace
+from promptgauge.library.local.conclusion import Conclusion
+from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.library.local.runner import Interrupted, Replies
 from promptgauge.model.errors import SetupError
-from promptgauge.model.gate import GateRules
-from promptgauge.model.run import Evaluation, Progress, RunView
+from promptgauge.model.inputs.gate import GateRules
+from promptgauge.model.results.run import Evaluation, Progress, RunView
 from promptgauge.reports.highlights import one_line
-from promptgauge.storage.runs import RunRecord
+from promptgauge.storage.repositories.runs import RunRecord
 from promptgauge_cli.progress import progress_bar
 from promptgauge_cli.signals import stopping_in_good_order
 from promptgauge_cli.suite_options import Options
@@ -35,7 +35,7 @@ def say_note(note: str) -> None:
 
 @stopping_in_good_order()
 def run_and_report(
-    workspace: Workspace,
+    data: DataFolder,
     evaluation: Evaluation,
     options: Options,
     run: Callable[[Conclusion, Callable[[Progress], None] | None], RunView],
@@ -46,9 +46,9 @@ def run_and_report(
     reports = options["outputs"] or (resuming and [*map(Path, resuming.reports)]) or evaluation.output_paths
     if resuming:
         rules = rules.over(resuming.gate)
-    conclusion = Conclusion(workspace, evaluation.source, rules, reports, run_id=resuming.run.id if resuming else "")
+    conclusion = Conclusion(data, evaluation.source, rules, reports, run_id=resuming.run.id if resuming else "")
     try:
-        with progress_bar(hidden=options["no_progress_bar"], rpm=workspace.plan.requests_per_minute) as on_progress:
+        with progress_bar(hidden=options["no_progress_bar"], rpm=data.plan.requests_per_minute) as on_progress:
             view = run(conclusion, on_progress)
     except Interrupted as interrupted:
         stopped = interrupted.view.run

@@ -20,11 +20,11 @@ from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.downloads import DOWNLOAD_PATH, Downloads, signed_file
 from promptgauge.accounts.export import Exports
 from promptgauge.accounts.sessions import Sessions
-from promptgauge.hosting.http import Handler
 from promptgauge.hosting.local import pick_up
-from promptgauge.model.account import LOCAL_ACCOUNT_ID
+from promptgauge.http.request import Handler
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import Forbidden, PromptgaugeError, SetupError
-from promptgauge.site import Site
+from promptgauge.model.service.account import LOCAL_ACCOUNT_ID
 from promptgauge_api import app as api
 
 HOST = "127.0.0.1"
@@ -37,12 +37,12 @@ _MAX_UPLOAD_BYTES = 64 << 20
 class Server:
     """Listens from the moment it is made. With no `port`, it takes the usual one or else any that is free."""
 
-    def __init__(self, site: Site, port: int | None = None) -> None:
-        self._site, self._token = site, secrets.token_urlsafe(32)
-        self._api = api.create_handler(site)
+    def __init__(self, backend: Backend, port: int | None = None) -> None:
+        self._backend, self._token = backend, secrets.token_urlsafe(32)
+        self._api = api.create_handler(backend)
         listener = _listen(port)
         # An earlier link's sessions end here and not in `stop`, which a killed server never reaches.
-        Sessions(site).close_all(LOCAL_ACCOUNT_ID)
+        Sessions(backend).close_all(LOCAL_ACCOUNT_ID)
         self.url = f"http://{HOST}:{listener.getsockname()[1]}"
         logging.getLogger("waitress").setLevel(logging.ERROR)
         self._channels: dict[int, Any] = {}
@@ -64,10 +64,10 @@ class Server:
 
     def run(self) -> None:
         """Until `stop` or Ctrl-C."""
-        pick_up(self._site)
-        for account in Accounts(self._site).all():
-            Exports(self._site, account).remove_expired()
-            Downloads(self._site, account.id).remove_expired()
+        pick_up(self._backend)
+        for account in Accounts(self._backend).all():
+            Exports(self._backend, account).remove_expired()
+            Downloads(self._backend, account.id).remove_expired()
         self._server.run()
 
     def stop(self) -> None:
@@ -82,7 +82,7 @@ class Server:
     def _web(self) -> Handler:
         from promptgauge_web.app import create_handler  # the link is printed sooner, and API callers never wait for it
 
-        return create_handler(self._site, sign_in_token=self._token)
+        return create_handler(self._backend, sign_in_token=self._token)
 
     def _answer(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         path = environ["PATH_INFO"]
@@ -98,8 +98,8 @@ class Server:
         return _send(handler(_event(environ), None), start)
 
     def _download(self, token: str, start: StartResponse) -> Iterable[bytes]:
-        file = signed_file(self._site, token)
-        parts = self._site.blobs.stream(file.blob)
+        file = signed_file(self._backend, token)
+        parts = self._backend.blobs.stream(file.blob)
         first = next(parts, b"")  # so that a missing file is an error, and not an empty download
         attachment = ("Content-Disposition", f'attachment; filename="{file.name}"')
         start("200 OK", [("Content-Type", file.media_type), attachment, ("Cache-Control", "no-store")])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from promptgauge.runs.tasks import STOP_SIGNALS
+from promptgauge.jobs.tasks import STOP_SIGNALS
 from promptgauge_cli.main import INTERRUPTED
 
 # A launcher such as `uv run` passes on a Ctrl-C that the terminal has already sent.

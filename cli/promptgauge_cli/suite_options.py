@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from promptgauge.files.evaluation import load_evaluation
-from promptgauge.files.request import Columns, EvalRequest
-from promptgauge.files.suite_file import config_path
-from promptgauge.library.grading import regrading_of
-from promptgauge.library.workspace import Workspace
-from promptgauge.model.case import Case
+from promptgauge.formats.suite.evaluation import load_evaluation
+from promptgauge.formats.suite.request import Columns, EvalRequest
+from promptgauge.formats.suite.suite_file import config_path
+from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.library.local.grading import regrading_of
 from promptgauge.model.errors import InvalidInput, NotFound
-from promptgauge.model.run import Evaluation, RunView
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.results.run import Evaluation, RunView
 from promptgauge.model.secrets import masked
 
 Options = Mapping[str, Any]
@@ -85,10 +85,10 @@ def reread(origin: Origin | None, options: Options) -> tuple[Evaluation, Origin]
     return evaluation, origin_of(merged) | {"folder": folder}
 
 
-def todays_grading(workspace: Workspace, source: RunView, options: Options) -> tuple[Evaluation, Origin | None]:
+def todays_grading(data: DataFolder, source: RunView, options: Options) -> tuple[Evaluation, Origin | None]:
     """For a regrade: the run's suite as it is now or, where there is no file to read, the run's own cases."""
     try:
-        record = workspace.reader.find(source.run.id).record
+        record = data.reader.find(source.run.id).record
     except NotFound:  # a results file from another machine
         record = None
     request = request_of(options)
@@ -98,7 +98,7 @@ def todays_grading(workspace: Workspace, source: RunView, options: Options) -> t
         return reread(None, options)
     evaluation = regrading_of(request, source)
     if record:
-        evaluation.source = workspace.suites.get(record.job.suite_id).source or evaluation.source
+        evaluation.source = data.suites.get(record.job.suite_id).source or evaluation.source
     return evaluation, None
 
 

@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 import click
 
 from promptgauge.analysis.gate import EXIT_CODES
-from promptgauge.files.request import Given
-from promptgauge.library.sweep import OnStored, sweep
+from promptgauge.formats.suite.request import Given
+from promptgauge.library.local.sweep import OnStored, sweep
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import SetupError
-from promptgauge.model.sweep import Iteration, Sweep
+from promptgauge.model.results.sweep import Iteration, Sweep
 from promptgauge.reports.sweep import banded
 
 

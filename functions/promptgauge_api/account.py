@@ -4,8 +4,8 @@ from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 
 from promptgauge.accounts.accounts import AccountStatus
 from promptgauge.accounts.export import Export
-from promptgauge.hosting import services
-from promptgauge.hosting.http import current_account, current_site
+from promptgauge.http import services
+from promptgauge.http.request import current_account, current_backend
 from promptgauge.suites.requests import Enhancement
 from promptgauge_api.parameters import IdempotencyKey
 
@@ -31,4 +31,4 @@ def read_export(export_id: str) -> Export:
 def enhance_prompt(request: Enhancement, key: IdempotencyKey = None) -> Enhancement:
     from promptgauge.suites.enhancement import enhance  # brings in the providers
 
-    return Enhancement(prompt=enhance(current_site(), current_account(), request.prompt, key))
+    return Enhancement(prompt=enhance(current_backend(), current_account(), request.prompt, key))

@@ -5,11 +5,11 @@ from typing import Any
 from aws_lambda_powertools.event_handler import Response
 from pydantic_core import to_json
 
-from promptgauge.hosting.http import Handler, public
-from promptgauge.hosting.resolver import Resolver
-from promptgauge.hosting.statuses import headers_of, status_of
+from promptgauge.http.request import Handler, public
+from promptgauge.http.resolver import Resolver
+from promptgauge.http.statuses import headers_of, status_of
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import PromptgaugeError
-from promptgauge.site import Site
 from promptgauge_api import account, runs, suites, sweeps, uploads, verdicts
 from promptgauge_api.openapi import PROBLEM_TYPE, Problem, document_of
 from promptgauge_api.replies import Health
@@ -17,8 +17,8 @@ from promptgauge_api.replies import Health
 _ROUTERS = (suites.router, runs.router, verdicts.router, uploads.router, sweeps.router, account.router)
 
 
-def create_handler(site: Site) -> Handler:
-    app = Resolver(site, problem, enable_validation=True)
+def create_handler(backend: Backend) -> Handler:
+    app = Resolver(backend, problem, enable_validation=True)
     for router in _ROUTERS:
         app.include_router(router)
 

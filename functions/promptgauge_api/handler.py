@@ -2,7 +2,7 @@
 
 import os
 
-from promptgauge.hosting.aws import open_aws_site
+from promptgauge.hosting.aws import open_aws_backend
 from promptgauge_api.app import create_handler
 
-handler = create_handler(open_aws_site(os.environ))
+handler = create_handler(open_aws_backend(os.environ))

@@ -5,7 +5,7 @@ from typing import Any
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
 from pydantic_core import from_json
 
-from promptgauge.hosting.http import SESSION_COOKIE
+from promptgauge.http.request import SESSION_COOKIE
 from promptgauge.model.shape import Shape
 
 PROBLEM_TYPE = "application/problem+json"

@@ -6,14 +6,14 @@ from typing import TypeVar
 from pydantic import Field
 from pydantic_core import to_json
 
-from promptgauge.model.case import Case
-from promptgauge.model.comparison import Comparison
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.result import CheckResult, Result
-from promptgauge.model.run import Run, RunSpec
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.result import CheckResult, Result
+from promptgauge.model.results.run import Run, RunSpec
 from promptgauge.model.shape import Page, Shape
-from promptgauge.model.suite import Suite
-from promptgauge.storage.documents import PAGE_BYTES
+from promptgauge.storage.repositories.documents import PAGE_BYTES
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from typing import Annotated
 from aws_lambda_powertools.event_handler.openapi.params import Body
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 
-from promptgauge.hosting import services
-from promptgauge.model.case import Case
-from promptgauge.model.run import Run
+from promptgauge.http import services
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.results.run import Run
 from promptgauge.model.shape import Page
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest
 from promptgauge_api.parameters import RUN, SUITE, Cursor, IdempotencyKey, Position

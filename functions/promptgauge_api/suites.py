@@ -2,9 +2,9 @@
 
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 
-from promptgauge.hosting import services
+from promptgauge.http import services
+from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.shape import Page
-from promptgauge.model.suite import Suite
 from promptgauge.suites.requests import CaseChanges, CaseRequest, CasesRequest, SuiteChanges, SuiteRequest
 from promptgauge.suites.suites import case_of
 from promptgauge_api.parameters import SUITE, Cursor

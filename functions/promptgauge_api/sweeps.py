@@ -6,12 +6,12 @@ from aws_lambda_powertools.event_handler.openapi.params import Path
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 from pydantic import Field
 
-from promptgauge.hosting import services
-from promptgauge.model.criteria import Criterion
+from promptgauge.http import services
+from promptgauge.improve.reader import StoredSweep
+from promptgauge.improve.requests import SweepRequest
+from promptgauge.model.inputs.criteria import Criterion
+from promptgauge.model.results.sweep import MAX_ITERATIONS, Iteration, Sweep
 from promptgauge.model.shape import Page, Shape
-from promptgauge.model.sweep import MAX_ITERATIONS, Iteration, Sweep
-from promptgauge.sweeps.reader import StoredSweep
-from promptgauge.sweeps.requests import SweepRequest
 from promptgauge_api.parameters import Cursor, IdempotencyKey
 from promptgauge_api.replies import TextPart, text_part
 

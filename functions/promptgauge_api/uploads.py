@@ -5,9 +5,9 @@ from typing import Annotated
 from aws_lambda_powertools.event_handler.openapi.params import Path
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 
-from promptgauge.hosting import services
-from promptgauge.model.run import Run
-from promptgauge.model.suite import Suite
+from promptgauge.http import services
+from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.results.run import Run
 from promptgauge.runs.requests import UploadedRunRequest
 from promptgauge.suites.requests import RemoteSuiteRequest, UploadBatch
 from promptgauge_api.parameters import SUITE, IdempotencyKey

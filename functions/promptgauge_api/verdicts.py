@@ -8,11 +8,11 @@ from pydantic import StrictBool
 
 from promptgauge.analysis.calibration import JUDGE_THRESHOLD
 from promptgauge.analysis.compare import compare, compare_variants
-from promptgauge.hosting import services
-from promptgauge.model.calibration import Calibration
-from promptgauge.model.comparison import Comparison, Metric
+from promptgauge.http import services
+from promptgauge.model.results.calibration import Calibration
+from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.shape import Page, Shape
-from promptgauge.storage.marks import Mark
+from promptgauge.storage.repositories.marks import Mark
 from promptgauge_api.parameters import RUN, Cursor, Position
 from promptgauge_api.replies import abridged
 

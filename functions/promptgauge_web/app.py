@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from promptgauge.accounts.oidc import Oidc, read_issuer
-from promptgauge.hosting.http import Handler
-from promptgauge.hosting.resolver import Resolver
-from promptgauge.site import Site
+from promptgauge.http.request import Handler
+from promptgauge.http.resolver import Resolver
+from promptgauge.jobs.backend import Backend
 from promptgauge_web import assets
 from promptgauge_web.rendering import error_page
 from promptgauge_web.routes import account, cases, compare, downloads, results, runs, suites, sweeps, uploads
@@ -19,13 +19,15 @@ _POLICY = (
 )
 
 
-def create_handler(site: Site, sign_in_token: str | None = None, *, env: Mapping[str, str] | None = None) -> Handler:
+def create_handler(
+    backend: Backend, sign_in_token: str | None = None, *, env: Mapping[str, str] | None = None
+) -> Handler:
     """`sign_in_token` signs in as the local owner. `env` holds the public address and the OIDC settings."""
     env = env or {}
     # Under `serve`, the site's settings are the process's own. On AWS, reading them would fetch the secret.
-    issuer = read_issuer(site.provider_env() if sign_in_token else env)
-    app = Resolver(site, error_page, public_url=env.get("PROMPTGAUGE_PUBLIC_URL"))
-    app.include_router(sign_in_routes(sign_in_token, Oidc(site, issuer) if issuer else None))
+    issuer = read_issuer(backend.provider_env() if sign_in_token else env)
+    app = Resolver(backend, error_page, public_url=env.get("PROMPTGAUGE_PUBLIC_URL"))
+    app.include_router(sign_in_routes(sign_in_token, Oidc(backend, issuer) if issuer else None))
     for routes in (assets, suites, cases, uploads, runs, results, downloads, compare, sweeps, account):
         app.include_router(routes.router)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
-from promptgauge.hosting.http import public
+from promptgauge.http.request import public
 from promptgauge.model.errors import NotFound
-from promptgauge.reports.markup import stylesheet
+from promptgauge.reports.html.markup import stylesheet
 
 router = Router()
 

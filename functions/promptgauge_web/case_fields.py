@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from promptgauge.model.case import Case
 from promptgauge.model.errors import InvalidInput
-from promptgauge.reports.markup import shown
+from promptgauge.model.inputs.case import Case
+from promptgauge.reports.html.markup import shown
 from promptgauge.suites.requests import require_storable
 from promptgauge.suites.suites import aliases_of
 from promptgauge_web.forms import with_plain_newlines

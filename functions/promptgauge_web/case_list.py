@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from promptgauge.hosting import services
-from promptgauge.model.case import Case
-from promptgauge.reports.markup import shown
-from promptgauge.storage.documents import PAGE_BYTES, PAGE_ITEMS
+from promptgauge.http import services
+from promptgauge.model.inputs.case import Case
+from promptgauge.reports.html.markup import shown
+from promptgauge.storage.repositories.documents import PAGE_BYTES, PAGE_ITEMS
 from promptgauge_web.forms import query
 
 

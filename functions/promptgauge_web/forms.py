@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
-from promptgauge.hosting.http import current_event
+from promptgauge.http.request import current_event
 from promptgauge.model.errors import Conflict, InvalidInput, PromptgaugeError
 
 _MAX_FIELDS = 200

@@ -3,10 +3,10 @@
 from typing import cast
 
 from promptgauge.analysis.compare import compare, compare_variants
-from promptgauge.hosting import services
-from promptgauge.model.comparison import Comparison, Metric
-from promptgauge.model.result import Result
-from promptgauge.reports.board import FILTERS, Selection, column_of
+from promptgauge.http import services
+from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.result import Result
+from promptgauge.reports.html.board import FILTERS, Selection, column_of
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms import query, whole_number
 from promptgauge_web.search import cases_mentioning
@@ -43,7 +43,7 @@ def list_parameters() -> dict[str, str]:
 
 def listed_positions(view: StoredRun, result: Result) -> list[int] | None:
     """None for the whole run."""
-    from promptgauge.reports.changes import moves_of
+    from promptgauge.reports.html.changes import moves_of
 
     if query("among"):
         return [position for position in map(whole_number, query("among").split(",")) if position is not None]

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from promptgauge.files.problems import Problems
-from promptgauge.files.request import Columns
-from promptgauge.files.upload import UploadFindings, read_upload
-from promptgauge.model.case import Case
+from promptgauge.formats.problems import Problems
+from promptgauge.formats.suite.request import Columns
+from promptgauge.formats.suite.upload import UploadFindings, read_upload
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.plan import Plan
-from promptgauge.model.suite import Suite
-from promptgauge.model.variant import Prompt
-from promptgauge.scripting.prompts import prompt_variables
-from promptgauge.scripting.templates import as_text
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.inputs.variant import Prompt
+from promptgauge.model.service.plan import Plan
 from promptgauge.suites.rules import check_case
+from promptgauge.templates.prompts import prompt_variables
+from promptgauge.templates.render import as_text
 from promptgauge_web.case_fields import comma_separated
 from promptgauge_web.forms import Form
 

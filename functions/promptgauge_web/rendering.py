@@ -10,17 +10,17 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.shared.cookies import Cookie
 from minijinja import Environment
 
-from promptgauge.hosting.http import current_event, signed_in_account
-from promptgauge.hosting.statuses import headers_of, status_of
-from promptgauge.model.account import LOCAL_ACCOUNT_ID
+from promptgauge.http.request import current_event, signed_in_account
+from promptgauge.http.statuses import headers_of, status_of
 from promptgauge.model.errors import PromptgaugeError, Unauthorized
-from promptgauge.model.run import Run
-from promptgauge.reports.markup import environment
+from promptgauge.model.results.run import Run
+from promptgauge.model.service.account import LOCAL_ACCOUNT_ID
+from promptgauge.reports.html.markup import environment
 from promptgauge_web.assets import asset_url
 from promptgauge_web.case_fields import read_terms
 from promptgauge_web.forms import Form, fingerprint, query
 
-Reply = Response[Any]
+HttpReply = Response[Any]
 
 HOME = "/app/evals"
 NAVIGATION = {"Evals": HOME, "Compare": "/app/compare", "Sweeps": "/app/sweeps", "Account": "/app/account"}
@@ -38,7 +38,9 @@ NEWS = {
 }
 
 
-def page(template: str, *, sent: Form | None = None, error: PromptgaugeError | None = None, **context: Any) -> Reply:
+def page(
+    template: str, *, sent: Form | None = None, error: PromptgaugeError | None = None, **context: Any
+) -> HttpReply:
     """`sent` is a form that comes back as it was typed. If it was refused, the reply has that error's status."""
     error = error or (sent.error if sent else None)
     account = signed_in_account()
@@ -58,7 +60,7 @@ def page(template: str, *, sent: Form | None = None, error: PromptgaugeError | N
     return Response(200, "text/html; charset=utf-8", html)
 
 
-def redirect(address: str, *cookies: Cookie) -> Reply:
+def redirect(address: str, *cookies: Cookie) -> HttpReply:
     # A script cannot read a redirect, and following one would lose its anchor.
     status = 200 if current_event().headers.get("x-redirect") == "manual" else 303
     return Response(status, "text/plain", "", {"Location": address}, list(cookies))
@@ -77,7 +79,7 @@ def run_address(run: Run) -> str:
     return f"{suite_address(run.suite_id)}/runs/{run.id}"
 
 
-def error_page(error: PromptgaugeError) -> Reply:
+def error_page(error: PromptgaugeError) -> HttpReply:
     event = current_event()
     if not isinstance(error, Unauthorized):
         return page("error.html", error=error)

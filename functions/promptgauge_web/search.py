@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from promptgauge.reports.markup import shown
+from promptgauge.reports.html.markup import shown
 from promptgauge.runs.view import StoredRun
 
 _OF_A_RESULT = ("output", "error", "judgeReason", "judgeError", "reasoning")

@@ -4,27 +4,27 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from promptgauge.accounts.quota import Quota
 from promptgauge.analysis.standing import previous_of
-from promptgauge.hosting import services
-from promptgauge.hosting.http import current_account, current_site
-from promptgauge.model.run import Run
-from promptgauge.model.suite import DEFAULT_RUBRIC, DEFAULT_TEMPLATE, Suite
-from promptgauge.reports.board import board_of
-from promptgauge.reports.overview import overview_of
+from promptgauge.http import services
+from promptgauge.http.request import current_account, current_backend
+from promptgauge.jobs.quota import Quota
+from promptgauge.model.inputs.suite import DEFAULT_RUBRIC, DEFAULT_TEMPLATE, Suite
+from promptgauge.model.results.run import Run
+from promptgauge.reports.html.board import board_of
+from promptgauge.reports.html.overview import overview_of
 from promptgauge.reports.report import Report
 from promptgauge.runs.view import StoredRun
-from promptgauge.storage.jobs import JobRecord, active_jobs
+from promptgauge.storage.repositories.jobs import JobRecord, active_jobs
 from promptgauge_web.forms import Form, query
 from promptgauge_web.lists import FILTERING, asked_selection
-from promptgauge_web.rendering import HOME, Reply, page, run_address, suite_address
+from promptgauge_web.rendering import HOME, HttpReply, page, run_address, suite_address
 from promptgauge_web.workbench import workbench
 
 _RUNS_A_PAGE = 15
 _RUNS_A_STEP = 5
 
 
-def evals_page(suite_id: str | None, sent: Form | None = None, **context: Any) -> Reply:
+def evals_page(suite_id: str | None, sent: Form | None = None, **context: Any) -> HttpReply:
     """With no id, it opens the newest suite."""
     listed = services.suites().page(query("suites") or None)
     suite = services.suites().get(suite_id) if suite_id else next(iter(listed.items), None)
@@ -41,7 +41,7 @@ def evals_page(suite_id: str | None, sent: Form | None = None, **context: Any) -
     )
 
 
-def run_page(suite_id: str, run_id: str, sent: Form | None = None) -> Reply:
+def run_page(suite_id: str, run_id: str, sent: Form | None = None) -> HttpReply:
     view = services.runs().view(suite_id, run_id)
     return page(
         "run.html",
@@ -88,14 +88,14 @@ def _open_suite(suite: Suite) -> dict[str, Any]:
 
 def _latest_id(suite: Suite, newest: list[Run]) -> str:
     """The run that is going, or else the last to end. After a resume, that need not be the newest."""
-    jobs = active_jobs(current_site().table, current_account().id)
+    jobs = active_jobs(current_backend().table, current_account().id)
     going = [job.id for job in jobs if job.kind == "run" and job.suite_id == suite.id]
     return max(going) if going else max(newest, key=lambda run: (not run.ended, run.finished_at or run.created_at)).id
 
 
 def pace_of(record: JobRecord) -> dict[str, Any]:
     """Why a run or sweep that is going may seem to stand still."""
-    quota = Quota(current_site(), record.job.account_id, record.plan)
+    quota = Quota(current_backend(), record.job.account_id, record.plan)
     waiting = record.plan.waits and not record.ended and quota.remaining() == 0
     return {"cancelling": record.cancelling, "used_allowance": quota.limit if waiting else None}
 
@@ -112,7 +112,7 @@ def _shown_run(view: StoredRun) -> dict[str, Any]:
         "address": run_address(run),
         **pace_of(view.record),
         "from_file": view.record.local,
-        "may_run": current_site().plan_of(current_account()).may_run,
+        "may_run": current_backend().plan_of(current_account()).may_run,
         "overview": overview_of(Report(view)) if run.ended else None,
         "board": board_of(view, selection),
         "chosen": {name: query(name) for name in FILTERING} | {"show": selection.show},

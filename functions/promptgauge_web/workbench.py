@@ -6,13 +6,13 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from promptgauge.hosting import services
-from promptgauge.hosting.http import current_account, current_site
-from promptgauge.model.case import Case
+from promptgauge.http import services
+from promptgauge.http.request import current_account, current_backend
 from promptgauge.model.errors import InvalidInput, SetupError
-from promptgauge.model.suite import Suite
-from promptgauge.model.variant import Model, Prompt
-from promptgauge.reports.board import input_of
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.inputs.variant import Model, Prompt
+from promptgauge.reports.html.board import input_of
 from promptgauge.suites.suites import aliases_of
 from promptgauge_web.case_list import case_list, list_place, take
 from promptgauge_web.forms import whole_number
@@ -38,7 +38,7 @@ def workbench(suite: Suite) -> dict[str, Any]:
         "input_of": input_of if sends_input or not needed else partial(_sent_part, needed),
         "whole_number": whole_number,
         "status": services.accounts().status(current_account()),
-        "settings": current_site().settings,
+        "settings": current_backend().settings,
         "run_fields": _last_run_fields(suite),
         "has_key": _has_key(),
         "cases_read": len(read),
@@ -54,7 +54,7 @@ def workbench(suite: Suite) -> dict[str, Any]:
 
 
 def _needed_by(prompts: list[Prompt]) -> list[str]:
-    from promptgauge.scripting.prompts import prompt_variables
+    from promptgauge.templates.prompts import prompt_variables
 
     with suppress(InvalidInput):  # the page on which a template is mended must still open
         return sorted({name for prompt in prompts for name in prompt_variables(prompt)})
@@ -95,7 +95,7 @@ def _has_key() -> bool:
     from promptgauge.providers.catalogue import check_model
 
     try:
-        check_model(Model(id=FIRST_MODEL), current_site().provider_env(), None)
+        check_model(Model(id=FIRST_MODEL), current_backend().provider_env(), None)
     except SetupError:
         return False
     return True

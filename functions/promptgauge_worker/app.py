@@ -7,9 +7,9 @@ from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from promptgauge.hosting.invocation import Move, take_step
-from promptgauge.model.job import Job
+from promptgauge.jobs.backend import Backend
+from promptgauge.model.service.job import Job
 from promptgauge.model.shape import Shape
-from promptgauge.site import Site
 
 
 class Execution(Shape):
@@ -22,14 +22,14 @@ class Task(Execution):
     step: Move
 
 
-def create_handler(site: Site) -> Callable[[dict[str, Any], LambdaContext], dict[str, Any]]:
+def create_handler(backend: Backend) -> Callable[[dict[str, Any], LambdaContext], dict[str, Any]]:
     def handle(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
         if "detail" in event:
             ended = Execution.model_validate_json(EventBridgeEvent(event).detail["input"])
             task = Task(job=ended.job, step="fail")
         else:
             task = Task.model_validate(event)
-        following = take_step(site, task.job, task.step, context)
+        following = take_step(backend, task.job, task.step, context)
         return {
             "job": task.job.model_dump(),
             "step": following.step,

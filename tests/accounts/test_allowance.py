@@ -9,96 +9,96 @@ from types import SimpleNamespace
 import pytest
 
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.accounts.quota import Quota
-from promptgauge.hosting.local import open_site
+from promptgauge.engine.budget import Calls
+from promptgauge.hosting.local import open_backend
 from promptgauge.hosting.steps import steps_of
-from promptgauge.model.call import Call
-from promptgauge.model.case import Case
-from promptgauge.model.variant import Model
-from promptgauge.runs.calls import Calls
+from promptgauge.improve.requests import SweepRequest
+from promptgauge.improve.starter import SweepStarter
+from promptgauge.jobs.quota import Quota
+from promptgauge.model.inputs.call import Call
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.variant import Model
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.requests import RunRequest
 from promptgauge.runs.starter import RunStarter
-from promptgauge.storage.table import Add
+from promptgauge.storage.backends.table import Add
 from promptgauge.suites.requests import SuiteRequest
 from promptgauge.suites.suites import Suites
-from promptgauge.sweeps.requests import SweepRequest
-from promptgauge.sweeps.starter import SweepStarter
 from tests.clocks import StoppedClock
-from tests.sweeps.verdicts import JUDGE, WRITER, passes_second_time
+from tests.improve.verdicts import JUDGE, WRITER, passes_second_time
 
 
 @pytest.fixture
-def site(fake):
+def backend(fake):
     """Every plan has ten requests a minute, and a job's steps are left to the test."""
-    site = open_site({**os.environ, **fake.env}, rpm=10, clock=StoppedClock())
-    return replace(site, driver=SimpleNamespace(start=lambda job: None, leaves_workers=True))
+    backend = open_backend({**os.environ, **fake.env}, rpm=10, clock=StoppedClock())
+    return replace(backend, driver=SimpleNamespace(start=lambda job: None, leaves_workers=True))
 
 
-def joined(site, plan):
-    account = Accounts(site).add("ada@example.com", plan)
-    return account, Quota(site, account.id, site.plan_of(account))
+def joined(backend, plan):
+    account = Accounts(backend).add("ada@example.com", plan)
+    return account, Quota(backend, account.id, backend.plan_of(account))
 
 
-def start_run(site, account, cases):
-    suites = Suites(site, account)
+def start_run(backend, account, cases):
+    suites = Suites(backend, account)
     suite = suites.create(SuiteRequest(name="Suite"))
     suites.add_cases(suite.id, [Case(id="", name=f"case {n}", variables={"input": "x"}) for n in range(cases)])
-    run = RunStarter(site, account).start(suite.id, RunRequest(models=["acme/small"]))
-    return RunReader(site, account.id).find(run.id).record
+    run = RunStarter(backend, account).start(suite.id, RunRequest(models=["acme/small"]))
+    return RunReader(backend, account.id).find(run.id).record
 
 
-def finish(site, job, step="prepare"):
+def finish(backend, job, step="prepare"):
     while step != "done":
-        step = asyncio.run(steps_of(site, job).take(step, math.inf)).step
+        step = asyncio.run(steps_of(backend, job).take(step, math.inf)).step
 
 
-def test_a_run_that_cannot_be_launched_gives_its_calls_back_once(site):
-    account, quota = joined(site, "pro")
+def test_a_run_that_cannot_be_launched_gives_its_calls_back_once(backend):
+    account, quota = joined(backend, "pro")
     quota.take(5)
 
     def refuse(job):
         raise ConnectionError
 
-    site.driver.start = refuse
+    backend.driver.start = refuse
     with pytest.raises(ConnectionError):
-        start_run(site, account, cases=2)
+        start_run(backend, account, cases=2)
 
     assert quota.remaining() == 5
 
 
-def test_a_launch_that_fails_after_the_minute_has_turned_gives_the_new_minute_nothing(site):
-    account, quota = joined(site, "pro")
+def test_a_launch_that_fails_after_the_minute_has_turned_gives_the_new_minute_nothing(backend):
+    account, quota = joined(backend, "pro")
 
     def refuse_late(job):
-        site.clock.advance(60)
+        backend.clock.advance(60)
         quota.take(4)
         raise ConnectionError
 
-    site.driver.start = refuse_late
+    backend.driver.start = refuse_late
     with pytest.raises(ConnectionError):
-        start_run(site, account, cases=2)
+        start_run(backend, account, cases=2)
 
     assert quota.remaining() == 6
 
 
-def test_a_run_that_waits_for_its_allowance_keeps_only_what_it_used(site, fake):
-    account, quota = joined(site, "owner")
+def test_a_run_that_waits_for_its_allowance_keeps_only_what_it_used(backend, fake):
+    account, quota = joined(backend, "owner")
 
-    finish(site, start_run(site, account, cases=3).job)
+    finish(backend, start_run(backend, account, cases=3).job)
 
     assert (fake.stats.requests, quota.remaining()) == (3, 7)
 
 
-def test_a_call_counts_in_the_minute_that_it_is_made(site):
-    account, quota = joined(site, "owner")
-    record = start_run(site, account, cases=1)
+def test_a_call_counts_in_the_minute_that_it_is_made(backend):
+    account, quota = joined(backend, "owner")
+    record = start_run(backend, account, cases=1)
     call = Call(Model(id="acme/small"), [{"role": "user", "content": "x"}], "x")
 
     async def call_in_two_minutes():
-        async with Calls(site, record, in_flight=8) as calls:
+        async with Calls(backend, record, in_flight=8) as calls:
             await calls.caller.complete(call)
-            site.clock.advance(60)
+            backend.clock.advance(60)
             await calls.caller.complete(call)
 
     asyncio.run(call_in_two_minutes())
@@ -121,14 +121,14 @@ class LostAfterRefund:
             raise ConnectionError
 
 
-def test_a_sweeps_last_step_taken_again_gives_nothing_back_twice(site, fake):
-    account, quota = joined(site, "pro")
+def test_a_sweeps_last_step_taken_again_gives_nothing_back_twice(backend, fake):
+    account, quota = joined(backend, "pro")
     passes_second_time(fake)
     request = SweepRequest(prompt="Write.", model=WRITER, judge_model=JUDGE, criteria=["tone"], iterations=5)
-    job = SweepStarter(site, account).start(request).record.job
+    job = SweepStarter(backend, account).start(request).record.job
     with pytest.raises(ConnectionError):
-        finish(replace(site, table=LostAfterRefund(site.table)), job)
+        finish(replace(backend, table=LostAfterRefund(backend.table)), job)
 
-    finish(site, job, "summarise")
+    finish(backend, job, "summarise")
 
     assert (fake.stats.requests, quota.remaining()) == (4, 6)

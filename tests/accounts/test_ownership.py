@@ -3,7 +3,7 @@
 import pytest
 
 from promptgauge.accounts.sessions import SESSION_LIFE_S, Sessions
-from promptgauge.storage.suites import SuiteStore
+from promptgauge.storage.repositories.suites import SuiteStore
 from tests.api.deployments import expect, served
 
 
@@ -25,7 +25,7 @@ def test_two_accounts_may_use_the_same_idempotency_key(deployment):
 @pytest.mark.parametrize("method", ["PATCH", "DELETE"])
 def test_the_cookie_cannot_change_or_delete_a_suite_from_another_site(deployment, method):
     pro = deployment.user("pro")
-    suite, token = pro.suite_with(), Sessions(deployment.site).open(pro.account.id)
+    suite, token = pro.suite_with(), Sessions(deployment.backend).open(pro.account.id)
     browser = deployment.client(headers={"Cookie": f"promptgauge_session={token}", "Origin": "https://example.com"})
 
     assert browser.request(method, suite, json={"name": "Changed"}).status_code == 403
@@ -33,7 +33,7 @@ def test_the_cookie_cannot_change_or_delete_a_suite_from_another_site(deployment
 
 
 def test_a_session_lasts_until_the_end_of_its_life_and_no_longer(deployment):
-    sessions, account = Sessions(deployment.site), deployment.user("pro").account
+    sessions, account = Sessions(deployment.backend), deployment.user("pro").account
     token = sessions.open(account.id)
 
     deployment.clock.advance(SESSION_LIFE_S - 1)
@@ -46,6 +46,6 @@ def test_the_store_itself_keeps_a_suites_cases_from_another_account(deployment):
     ada, bo = deployment.user("pro"), deployment.user("pro")
     suite_id = ada.suite_with(2).rpartition("/")[2]
 
-    stores = [SuiteStore(deployment.site.table, user.account.id) for user in (ada, bo)]
+    stores = [SuiteStore(deployment.backend.table, user.account.id) for user in (ada, bo)]
 
     assert [len(list(store.cases(suite_id).all())) for store in stores] == [2, 0]

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from promptgauge.analysis.summary import summarise
-from promptgauge.model.case import Case
-from promptgauge.model.result import CheckResult, Result
-from promptgauge.model.run import Progress, Run, RunSpec
-from promptgauge.model.score import score_of
-from promptgauge.model.variant import Model, Prompt, variants_of
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.variant import Model, Prompt, variants_of
+from promptgauge.model.results.result import CheckResult, Result
+from promptgauge.model.results.run import Progress, Run, RunSpec
+from promptgauge.model.results.score import score_of
 
 LETTERS = {
     "P": {"status": "passed", "score": 1.0, "output": "right"},

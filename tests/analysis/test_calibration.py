@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.analysis.calibration import calibrate
-from promptgauge.model.calibration import Judged
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.results.calibration import Judged
 
 
 def judged(pairs):

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from promptgauge.analysis.compare import compare, compare_variants
 from promptgauge.analysis.gate import comparison_gate
-from promptgauge.files.results import ResultsFile
+from promptgauge.formats.results.file import ResultsFile
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.variant import Model
-from promptgauge.reports.write import write_report
+from promptgauge.model.inputs.variant import Model
+from promptgauge.reports.files.write import write_report
 from tests.analysis.made_runs import made_run, scored
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptgauge.model.summary import Summary
+from promptgauge.model.results.summary import Summary
 from tests.analysis.made_runs import LETTERS, made_run, scored
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import httpx
 
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.hosting.local import open_site
-from promptgauge.site import Site
-from promptgauge.storage.jobs import active_jobs
+from promptgauge.hosting.local import open_backend
+from promptgauge.jobs.backend import Backend
+from promptgauge.storage.repositories.jobs import active_jobs
 from promptgauge_cli.server import Server
 from tests.clocks import SetClock
 from tests.fake_server import FakeServer
@@ -23,20 +23,20 @@ from tests.waiting import until
 class Deployment:
     # Takes `httpx.Client`'s arguments, and gives a client for the deployment's address, and for its download links.
     client: Callable[..., httpx.Client]
-    site: Site
+    backend: Backend
     clock: SetClock
     fake: FakeServer
     # Every table key and blob name, as text, for tests of deletion.
     stored: Callable[[], list[str]]
 
     def user(self, plan):
-        accounts = Accounts(self.site)
+        accounts = Accounts(self.backend)
         account = accounts.add(f"{plan}-{time.monotonic_ns()}@example.com", plan)
         key = accounts.create_key(account.id).api_key
         return User(self.client(headers={"Authorization": f"Bearer {key}"}), account, key)
 
     def settle(self):
-        until(lambda: not list(active_jobs(self.site.table)))
+        until(lambda: not list(active_jobs(self.backend.table)))
 
 
 def expect(response, status):
@@ -105,8 +105,8 @@ class User:
 def served(home, fake, **env):
     """`serve`, on a socket of its own. Its `owner` accounts have the hosted allowance."""
     clock, clients = SetClock(), []
-    site = open_site({"PROMPTGAUGE_HOME": str(home), **fake.env, **env}, rpm=600, clock=clock)
-    server = Server(site, 0)
+    backend = open_backend({"PROMPTGAUGE_HOME": str(home), **fake.env, **env}, rpm=600, clock=clock)
+    server = Server(backend, 0)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
 
@@ -120,7 +120,7 @@ def served(home, fake, **env):
         return keys + [path.as_posix() for path in (home / "blobs").rglob("*") if path.is_file()]
 
     try:
-        yield Deployment(client, site, clock, fake, stored)
+        yield Deployment(client, backend, clock, fake, stored)
     finally:
         for each in clients:
             each.close()

@@ -53,7 +53,7 @@ def test_every_route_is_closed_to_strangers_and_hides_other_accounts_objects(dep
 
 
 def test_a_revoked_key_stops_working_at_once(deployment, pro):
-    accounts = Accounts(deployment.site)
+    accounts = Accounts(deployment.backend)
     assert pro.get("/api/account")["plan"] == "pro"
 
     accounts.revoke_key(pro.account.id, accounts.keys(pro.account.id)[0].id)
@@ -63,7 +63,7 @@ def test_a_revoked_key_stops_working_at_once(deployment, pro):
 
 def test_a_write_with_the_cookie_must_come_from_this_site(deployment, pro):
     browser = deployment.client(
-        headers={"Cookie": f"promptgauge_session={Sessions(deployment.site).open(pro.account.id)}"}
+        headers={"Cookie": f"promptgauge_session={Sessions(deployment.backend).open(pro.account.id)}"}
     )
     own = str(browser.base_url).rstrip("/")
 

@@ -10,10 +10,10 @@ import httpx
 import pytest
 from click.testing import CliRunner
 
-from promptgauge.files.evaluation import load_evaluation
-from promptgauge.files.request import EvalRequest
-from promptgauge.library.client import Client
-from promptgauge.library.remote import start_remote
+from promptgauge.formats.suite.evaluation import load_evaluation
+from promptgauge.formats.suite.request import EvalRequest
+from promptgauge.library.remote.client import Client
+from promptgauge.library.remote.start import start_remote
 from promptgauge.model.errors import InvalidInput, Unauthorized
 from promptgauge_cli.main import promptgauge
 from tests.api.deployments import User, refusal

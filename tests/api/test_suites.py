@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from promptgauge.accounts.accounts import Accounts
+from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.results.summary import Slice
 from promptgauge.model.shape import Page
-from promptgauge.model.suite import Suite
-from promptgauge.model.summary import Slice
 from promptgauge_api.replies import suite_detail
 from tests.analysis.made_runs import made_run
 from tests.api.deployments import expect, refusal
@@ -121,7 +121,7 @@ def test_deletion_during_a_run_leaves_no_row_or_blob(deployment, owner, deleted)
     if deleted == "suite":
         expect(owner.http.delete(suite), 204)
     else:
-        Accounts(deployment.site).delete(owner.account.id)
+        Accounts(deployment.backend).delete(owner.account.id)
 
     assert owner.http.get(run).status_code == (404 if deleted == "suite" else 401)
     gone = suite.rpartition("/")[2] if deleted == "suite" else owner.account.id

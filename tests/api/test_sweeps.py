@@ -1,9 +1,9 @@
 import pytest
 
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.accounts.quota import Quota
+from promptgauge.jobs.quota import Quota
 from tests.api.deployments import expect, refusal
-from tests.sweeps.verdicts import JUDGE, WRITER, passes_second_time, prompts, verdict
+from tests.improve.verdicts import JUDGE, WRITER, passes_second_time, prompts, verdict
 from tests.waiting import until
 
 REQUEST = {"prompt": "Write {{notes}}.", "model": WRITER, "judgeModel": JUDGE, "criteria": ["tone"], "iterations": 5}
@@ -108,7 +108,7 @@ def test_deleting_stops_a_sweep_and_leaves_nothing(deployment, owner, fake, dele
     if deleted == "sweep":
         expect(owner.http.delete(path), 204)
     else:
-        Accounts(deployment.site).delete(owner.account.id)
+        Accounts(deployment.backend).delete(owner.account.id)
     deployment.settle()
 
     assert [key for key in deployment.stored() if path.rpartition("/")[2] in key] == []
@@ -129,7 +129,7 @@ def test_the_export_holds_sweeps(deployment, pro, fake):
 
 def test_an_owners_sweep_waits_for_the_next_minute(deployment, owner):
     began = deployment.clock.now()
-    Quota(deployment.site, owner.account.id, deployment.site.plan_of(owner.account)).take(599)
+    Quota(deployment.backend, owner.account.id, deployment.backend.plan_of(owner.account)).take(599)
 
     sweep = owner.wait(started(owner, iterations=2, criteria=None, judgeModel=None))
 

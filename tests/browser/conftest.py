@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from promptgauge.hosting.http import SESSION_COOKIE
+from promptgauge.http.request import SESSION_COOKIE
 from tests.browser.chromium import launch
 from tests.cli.conftest import cli  # noqa: F401
 from tests.web.conftest import owner, served  # noqa: F401

@@ -2,7 +2,7 @@
 
 import json
 
-from promptgauge.model.case import Case
+from promptgauge.model.inputs.case import Case
 from promptgauge.suites.suites import Suites
 
 PHONE = {"width": 390, "height": 800}
@@ -26,7 +26,7 @@ def suite_of(visitor, cases, **fields):
     suite = visitor.suite()
     fields = {"must_include": ["question"]} | fields
     made = [Case(id="", name=f"case {n}", variables={"input": f"question {n}."}, **fields) for n in range(cases)]
-    Suites(visitor.site, visitor.account).add_cases(id_of(suite), made)
+    Suites(visitor.backend, visitor.account).add_cases(id_of(suite), made)
     return suite
 
 

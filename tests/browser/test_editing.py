@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.sessions import Sessions
-from promptgauge.model.case import Case
+from promptgauge.model.inputs.case import Case
 from promptgauge.suites.suites import Suites
 from tests.browser.test_journey import fill, press
 
@@ -15,7 +15,7 @@ class Bench:
 
     def __init__(self, visitor, page):
         self.visitor, self.page, self.address = visitor, page, visitor.suite()
-        self.suites, self.id = Suites(visitor.site, visitor.account), self.address.rpartition("/")[2]
+        self.suites, self.id = Suites(visitor.backend, visitor.account), self.address.rpartition("/")[2]
         self.dialog = page.get_by_role("dialog")
 
     def open(self, *variables, template=None):
@@ -154,7 +154,7 @@ def test_a_save_that_cannot_arrive_keeps_the_edit_and_can_be_tried_again(bench):
 def test_a_save_after_signing_out_elsewhere_keeps_what_was_typed(bench):
     page = bench.open()
     fill(page, Case_name="Mine", Input="x")
-    Sessions(bench.visitor.site).close(bench.visitor.session)
+    Sessions(bench.visitor.backend).close(bench.visitor.session)
 
     press(page, "Add case")
 
@@ -283,7 +283,7 @@ def test_a_key_is_made_once_shows_its_prefix_and_can_be_revoked_on_a_phone(serve
     page.reload()
 
     expect(page.get_by_role("alert")).to_contain_text("already been created")
-    [key] = Accounts(served.site).keys(visitor.account.id)
+    [key] = Accounts(served.backend).keys(visitor.account.id)
     assert key.prefix == secret[:-42]
     expect(page.locator("#keys li")).to_contain_text(key.prefix)
     page.locator("summary", has_text="Revoke").click()

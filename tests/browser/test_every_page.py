@@ -3,7 +3,7 @@ import json
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from promptgauge.reports.write import write_report
+from promptgauge.reports.files.write import write_report
 from tests.analysis.made_runs import made_run
 
 MARKUP = '"></textarea><img src=x class=planted onerror="document.title=1"> مرحبا ' + "w" * 40

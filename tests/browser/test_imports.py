@@ -18,7 +18,7 @@ def upload(served, open_page):
         page.get_by_label("Dataset file").set_input_files({"name": name, "mimeType": "text/plain", "buffer": buffer})
         press(page, "Preview")
         expect(page.get_by_role("heading", name=f"Preview of {name}")).to_be_visible()
-        page.stored = lambda: Suites(visitor.site, visitor.account).cases(address.rpartition("/")[2]).items
+        page.stored = lambda: Suites(visitor.backend, visitor.account).cases(address.rpartition("/")[2]).items
         page.run = lambda: visitor.get(f"{visitor.run(address)}/report/jsonl").json()
         return page
 

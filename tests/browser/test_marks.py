@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from promptgauge.model.case import Case
+from promptgauge.model.inputs.case import Case
 from promptgauge.suites.suites import Suites
 from tests.browser.pages import button, id_of, link, score, suite_of
 from tests.web.sites import words
@@ -103,7 +103,7 @@ def test_model_graded_checks_are_calibrated_with_no_threshold(owner, open_page, 
     suite = owner.suite()
     check = {"type": "llm-rubric", "value": "Is kind", "judge": {"id": "a/judge"}}
     case = Case(id="", name="kind", variables={"input": "Hi"}, checks=[check])
-    Suites(owner.site, owner.account).add_cases(id_of(suite), [case])
+    Suites(owner.backend, owner.account).add_cases(id_of(suite), [case])
     run = owner.run(suite)
     owner.post(f"{run}/results/0/mark", data={"mark": "pass"})
     page = open_page(owner)

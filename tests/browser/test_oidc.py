@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.oidc import Issuer, Oidc
-from promptgauge.hosting.local import open_site
+from promptgauge.hosting.local import open_backend
 from promptgauge.model.errors import Forbidden
 from tests.clocks import StoppedClock
 from tests.web.sites import serving
@@ -52,10 +52,10 @@ def issuer():
 
 
 @pytest.fixture
-def site(home):
-    site = open_site({"PROMPTGAUGE_HOME": str(home)}, clock=StoppedClock())
-    Accounts(site).add("ada@example.com", "pro")
-    return site
+def backend(home):
+    backend = open_backend({"PROMPTGAUGE_HOME": str(home)}, clock=StoppedClock())
+    Accounts(backend).add("ada@example.com", "pro")
+    return backend
 
 
 def is_elsewhere(address):
@@ -72,7 +72,7 @@ def sign_in(oidc, subject, changed=lambda address: address):
 def test_an_invited_person_signs_in_lands_where_they_asked_and_signs_out(home, issuer, open_page):
     env = {"ISSUER": issuer, "CLIENT_ID": "web", "CLIENT_SECRET": "s", "LOGOUT_URL": f"{issuer}/"}
     with serving(home, {f"PROMPTGAUGE_OIDC_{name}": value for name, value in env.items()}) as served:
-        Accounts(served.site).add("ada@example.com", "pro")
+        Accounts(served.backend).add("ada@example.com", "pro")
         page, url = open_page(), served.url
         page.route(is_elsewhere, lambda one: one.abort())
         page.goto(f"{url}/app/account")
@@ -88,7 +88,7 @@ def test_an_invited_person_signs_in_lands_where_they_asked_and_signs_out(home, i
 def test_two_tabs_can_both_sign_in(home, issuer, open_page):
     env = {"ISSUER": issuer, "CLIENT_ID": "web", "CLIENT_SECRET": "s"}
     with serving(home, {f"PROMPTGAUGE_OIDC_{name}": value for name, value in env.items()}) as served:
-        Accounts(served.site).add("ada@example.com", "pro")
+        Accounts(served.backend).add("ada@example.com", "pro")
         first = open_page()
         first.context.route(is_elsewhere, lambda one: one.abort())
         tabs = {f"{served.url}/app/account": first, f"{served.url}/app/sweeps": first.context.new_page()}
@@ -108,22 +108,24 @@ def test_two_tabs_can_both_sign_in(home, issuer, open_page):
         ("stranger", "not been invited"),
     ],
 )
-def test_only_the_first_verified_and_invited_identity_gets_the_account(site, issuer, subject, message):
-    oidc = Oidc(site, Issuer(issuer, "web", "s"))
+def test_only_the_first_verified_and_invited_identity_gets_the_account(backend, issuer, subject, message):
+    oidc = Oidc(backend, Issuer(issuer, "web", "s"))
     assert sign_in(oidc, "ada").plan == "pro"
 
     with pytest.raises(Forbidden, match=message):
         sign_in(oidc, subject)
 
 
-def test_self_sign_up_makes_a_free_account(site, issuer):
-    assert sign_in(Oidc(site, Issuer(issuer, "web", "s", self_sign_up=True)), "stranger").plan == "free"
+def test_self_sign_up_makes_a_free_account(backend, issuer):
+    assert sign_in(Oidc(backend, Issuer(issuer, "web", "s", self_sign_up=True)), "stranger").plan == "free"
 
 
 @pytest.mark.parametrize(
     ("part", "message"),
     [("state", "began in another browser"), ("nonce", "token is not valid"), ("code_challenge", "issuer refused")],
 )
-def test_a_reply_to_another_attempt_is_refused(site, issuer, part, message):
+def test_a_reply_to_another_attempt_is_refused(backend, issuer, part, message):
     with pytest.raises(Forbidden, match=message):
-        sign_in(Oidc(site, Issuer(issuer, "web", "s")), "ada", lambda address: address.replace(f"{part}=", f"{part}=x"))
+        sign_in(
+            Oidc(backend, Issuer(issuer, "web", "s")), "ada", lambda address: address.replace(f"{part}=", f"{part}=x")
+        )

@@ -44,7 +44,7 @@ def test_an_older_run_that_is_resumed_is_the_one_that_evals_follows(owner, open_
     suite = suite_of(owner, 3)
     older = cancelled_after_two(owner, fake, suite)
     owner.run(suite)
-    owner.site.clock.advance(1)
+    owner.backend.clock.advance(1)
     page = open_page(owner)
 
     owner.post(f"{older}/resume")
@@ -58,7 +58,7 @@ def test_an_older_run_that_is_resumed_is_the_one_that_evals_follows(owner, open_
 
 def test_a_run_stops_at_its_cost_cap_and_is_resumed_under_a_higher_one(served, open_page, fake, monkeypatch):
     # A cap needs a listed price, and the list is not used for an address on this machine, such as the fake's.
-    monkeypatch.setattr("promptgauge.providers.prices.is_loopback", lambda host: False)
+    monkeypatch.setattr("promptgauge.providers.vendors.prices.is_loopback", lambda host: False)
     fake.script({"content": "question", "cost": 0.01})
     visitor = served.visitor("pro")
     page = open_page(visitor)
@@ -98,7 +98,7 @@ def test_a_run_of_errors_reads_as_a_failure_and_is_retried_from_evals(served, op
 
     fake.script("question")
     fake.script(score(90), model="a/judge")
-    served.site.clock.advance(60)
+    served.backend.clock.advance(60)
     link(page, "Retry errors").click()
     button(page, "Retry").click()
     expect(page.locator("#run #outcome.is-passed")).to_have_text("Completed 3 model checks.")

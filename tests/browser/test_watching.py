@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from promptgauge.hosting.http import SESSION_COOKIE
-from promptgauge.hosting.local import open_site
+from promptgauge.hosting.local import open_backend
+from promptgauge.http.request import SESSION_COOKIE
 from tests.browser.pages import HANGS, button, suite_of
 from tests.clocks import StoppedClock
 from tests.web.sites import serving_site
@@ -80,7 +80,7 @@ def test_the_bar_moves_while_outputs_wait_for_the_judge_and_a_regrade_calls_itse
 
 
 def test_a_sweep_that_waits_for_the_next_minute_says_so(home, open_page, fake):
-    with serving_site(open_site({"PROMPTGAUGE_HOME": str(home), **fake.env}, rpm=1, clock=StoppedClock())) as served:
+    with serving_site(open_backend({"PROMPTGAUGE_HOME": str(home), **fake.env}, rpm=1, clock=StoppedClock())) as served:
         owner = served.visitor("owner")
         page = open_page(owner)
         page.goto(owner.post("/app/sweeps", data={"prompt": "Hi", "model": "a/b"}).url.path)

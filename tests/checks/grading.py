@@ -5,12 +5,12 @@ from pathlib import Path
 
 from promptgauge.checks.catalogue import validate_check
 from promptgauge.checks.scoring import finish, grade, is_unfinished
-from promptgauge.model.case import Case
-from promptgauge.model.local import Local
-from promptgauge.model.result import Result
-from promptgauge.model.variant import Model, Prompt, Variant
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model, Prompt, Variant
+from promptgauge.model.results.result import Result
 
-LOCAL = Local(env={}, folder=Path(__file__).parent)
+LOCAL = LocalAccess(env={}, folder=Path(__file__).parent)
 VARIANT = Variant(name="echo", prompt=Prompt(template="Q: {{input}}"), model=Model(id="echo"))
 
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from promptgauge.checks.criteria import band, read_criteria, score_criteria
-from promptgauge.checks.judge import InvalidVerdict
+from promptgauge.checks.judged.criteria import band, read_criteria, score_criteria
+from promptgauge.checks.judged.judge import InvalidVerdict
 from promptgauge.model.errors import InvalidInput
 from tests.checks.grading import ScriptedJudge, graded
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from promptgauge.model.errors import InvalidInput
-from promptgauge.scripting.prompts import fill
+from promptgauge.templates.prompts import fill
 from tests.checks.grading import graded
 
 RECORDED = list(map(json.loads, (Path(__file__).parent / "promptfoo_verdicts.jsonl").read_text("utf-8").splitlines()))

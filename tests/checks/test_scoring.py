@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from promptgauge.checks.scoring import finish, grade, is_unfinished, reopen
 from promptgauge.model.errors import CallFailed, InvalidInput
-from promptgauge.model.local import Local
-from promptgauge.model.variant import Model
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
 from tests.checks.grading import LOCAL, VARIANT, ScriptedJudge, case_with, graded, result_of
 
 CALLS = [{"type": "function", "function": {"name": "get_weather", "arguments": "{}"}}]
@@ -103,7 +103,7 @@ def test_plain_functions_are_checks():
     async def with_context(output, context):
         return {"score": 0.5, "reason": context["expected"]}
 
-    local = Local({}, LOCAL.folder, {"a": str.isupper, "b": with_context, "c": lambda output: 1 / 0})
+    local = LocalAccess({}, LOCAL.folder, {"a": str.isupper, "b": with_context, "c": lambda output: 1 / 0})
     result = graded("X", *({"type": "function", "value": key} for key in "abc"), local=local, expected="Y")
     assert [(check.passed, check.score) for check in result.checks] == [(True, 1), (True, 0.5), (False, 0)]
     assert result.checks[1].reason == "Y"

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from promptgauge.library.workspace import Workspace
-from promptgauge.suites.marks import Marks
+from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.runs.marks import Marks
 from tests.cli.cases import case, passing, verdict
 
 JUDGE = ("--judge", "acme/judge", "--rubric", "Is it true?")
@@ -15,10 +15,10 @@ def measured(cli, *arguments):
 
 
 def mark(marks):
-    workspace = Workspace(os.environ)
+    workspace = DataFolder(os.environ)
     run = workspace.find("latest").run
     for position, passed in marks.items():
-        Marks(workspace.site, workspace.account, run.suite_id, run.id).set(position, passed)
+        Marks(workspace.backend, workspace.account, run.suite_id, run.id).set(position, passed)
 
 
 def scored(score):
@@ -154,4 +154,4 @@ def test_calibrating_leaves_the_folders_latest_run_alone(cli, fake):
 
     measured(cli, "labels.jsonl", *JUDGE)
 
-    assert Workspace(os.environ).find("latest").run.id == cli.read()["id"]
+    assert DataFolder(os.environ).find("latest").run.id == cli.read()["id"]

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import promptgauge
-from promptgauge.files.evaluation import load_evaluation
-from promptgauge.files.request import EvalRequest
-from promptgauge.model.case import Case
-from promptgauge.model.result import Result
-from promptgauge.model.variant import Prompt
-from promptgauge.reports.exact_prompt import exact_prompt
+from promptgauge.formats.suite.evaluation import load_evaluation
+from promptgauge.formats.suite.request import EvalRequest
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.variant import Prompt
+from promptgauge.model.results.result import Result
+from promptgauge.reports.html.exact_prompt import exact_prompt
 
 TURNS = [{"role": role, "content": text} for role, text in (("user", "Hi"), ("assistant", "{{x}}"), ("user", "Why?"))]
 SYSTEM = {"role": "system", "content": "Be brief."}

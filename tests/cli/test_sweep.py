@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.sweeps.verdicts import JUDGE, WRITER, passes_second_time, prompts, verdict
+from tests.improve.verdicts import JUDGE, WRITER, passes_second_time, prompts, verdict
 from tests.waiting import until
 
 SWEEP = ("sweep", "task.md", "--provider", WRITER, "--out", "out")

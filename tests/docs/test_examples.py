@@ -18,8 +18,8 @@ import pytest
 from click.testing import CliRunner
 
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.scripting.yaml import load_yaml
-from promptgauge.suites.marks import Marks
+from promptgauge.runs.marks import Marks
+from promptgauge.sandbox.yaml import load_yaml
 from promptgauge_cli.main import promptgauge
 from tests.api.deployments import served
 from tests.docs.pages import PAGES, ROOT, blocks_of, name_of
@@ -84,28 +84,28 @@ def deployment(tmp_path, home, monkeypatch, fake):
     monkeypatch.chdir(tmp_path / "project")
     fake.script(json.dumps(VERDICT), contains="Reply with only this JSON object")
     with served(home, fake) as running, running.client() as http:
-        accounts = Accounts(running.site)
+        accounts = Accounts(running.backend)
         own = {"PROMPTGAUGE_API_KEY": accounts.create_key(accounts.local().id).api_key}
         for name, value in (fake.env | own | dict.fromkeys(("APP_TOKEN", "LLAMA_KEY"), "placeholder")).items():
             monkeypatch.setenv(name, value)
-        yield running.site, str(http.base_url)
+        yield running.backend, str(http.base_url)
 
 
-def start_project(site):
+def start_project(backend):
     """Its files, a baseline and two runs, of which the later has a mark. Returns that run's id."""
     for name, text in FILES.items():
         Path(name).write_text(text, encoding="utf-8")
     for _ in range(2):
         run(["eval", "-o", "evals/baseline.json"])
     latest = json.loads(Path("evals/baseline.json").read_bytes())
-    Marks(site, Accounts(site).local(), latest["suiteId"], latest["id"]).set(0, True)
+    Marks(backend, Accounts(backend).local(), latest["suiteId"], latest["id"]).set(0, True)
     return latest["id"]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if has_examples(page)], ids=name_of)
 def test_the_pages_examples_work(page, deployment):
-    site, url = deployment
-    run_id, names = start_project(site), {}
+    backend, url = deployment
+    run_id, names = start_project(backend), {}
     if page.parent.parent.name == "examples":
         shutil.copytree(page.parent, ".", dirs_exist_ok=True)
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from promptgauge.model.call import Call, Lessons
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed
-from promptgauge.model.local import Local
-from promptgauge.model.variant import Model
+from promptgauge.model.inputs.call import Call, ProviderState
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.caller import Caller
 
 
@@ -36,17 +36,17 @@ class Bench:
         self.bound = {}
         self.hosted = False
         self.clock = SkippingClock()
-        self.lessons = Lessons()
+        self.provider_state = ProviderState()
         self.spent = []
         self.permits = 0
 
     @property
     def local(self):
-        return None if self.hosted else Local(self.env, self.folder, self.bound)
+        return None if self.hosted else LocalAccess(self.env, self.folder, self.bound)
 
     def caller(self, **options):
         usual = {"deadline_s": 60, "retries": 4, "permit": self._permit, "on_spend": self.spent.append}
-        return Caller(self.env, self.local, clock=self.clock, lessons=self.lessons, **usual | options)
+        return Caller(self.env, self.local, clock=self.clock, provider_state=self.provider_state, **usual | options)
 
     def call(self, model="acme/small", text="hello", config=None, **fields):
         model = Model(id=model, config=config or {}) if isinstance(model, str) else model

@@ -8,8 +8,8 @@ import zlib
 import pytest
 
 from promptgauge.model.errors import CallFailed
-from promptgauge.model.variant import Model
-from promptgauge.providers.cache import ReplyCache
+from promptgauge.model.inputs.variant import Model
+from promptgauge.providers.cache.replies import ReplyCache
 from tests.fake_service import serving
 
 CALLS = [{"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}]

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from promptgauge.model.errors import InvalidInput
-from promptgauge.providers.cache import KEEP_S, ReplyCache
+from promptgauge.providers.cache.replies import KEEP_S, ReplyCache
 from promptgauge.providers.catalogue import default_judge
 from tests.fake_server import FakeServer
 

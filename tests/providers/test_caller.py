@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.model.errors import CallFailed
-from promptgauge.model.variant import Model, Private
+from promptgauge.model.inputs.variant import Model, Private
 from promptgauge.providers.failures import Failure, failure_of
-from promptgauge.providers.replies import chat_output, read_json, responses_output, usage_of, vectors_of
+from promptgauge.providers.vendors.replies import chat_output, read_json, responses_output, usage_of, vectors_of
 
 
 def refusal(status, message, headers=None, **fields):
@@ -163,7 +163,7 @@ def test_a_lasting_refusal_stops_that_provider_only(bench, fake, fault, words):
 
     assert words in message
     assert bench.error("acme/other") == message
-    assert bench.lessons.halted == {"openrouter": message}
+    assert bench.provider_state.halted == {"openrouter": message}
     assert len(fake.requests) == 1
     assert bench.ask("openai:gpt-4o").text == "hello"
 
@@ -199,7 +199,7 @@ def test_a_rejected_setting_of_ours_is_dropped_and_remembered(bench, fake):
 
     assert ["temperature" in request["body"] for request in fake.requests] == [True, False, False]
     assert fake.requests[2]["body"]["max_tokens"] == 20
-    assert (bench.lessons.dropped, bench.permits) == ({"acme/small": ["temperature"]}, 3)
+    assert (bench.provider_state.dropped, bench.permits) == ({"acme/small": ["temperature"]}, 3)
 
 
 def test_a_rejected_setting_of_the_users_is_an_error(bench, fake):

@@ -3,13 +3,13 @@ from pathlib import Path
 import pytest
 
 from promptgauge.model.errors import InvalidInput, SetupError
-from promptgauge.model.local import Local
-from promptgauge.model.variant import Model
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.catalogue import check_model, default_judge, local_only
-from promptgauge.providers.endpoint import endpoint_of
-from promptgauge.providers.prices import estimate
+from promptgauge.providers.vendors.endpoint import endpoint_of
+from promptgauge.providers.vendors.prices import estimate
 
-LOCAL = Local({}, Path())
+LOCAL = LocalAccess({}, Path())
 
 
 @pytest.mark.parametrize(

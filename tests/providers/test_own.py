@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from promptgauge.model.errors import CallFailed, InvalidInput, SetupError
-from promptgauge.model.variant import Model
-from promptgauge.providers.cache import ReplyCache
+from promptgauge.model.inputs.variant import Model
+from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.providers.catalogue import check_model
 
 SHOW = "import json, sys; print(json.dumps([sys.argv[1:], sys.stdin.read()]))"

@@ -8,9 +8,9 @@ from collections import deque
 
 import pytest
 
-from promptgauge.model.call import Lessons
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed
+from promptgauge.model.inputs.call import ProviderState
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.provider import Advice, Provider
 
@@ -50,7 +50,7 @@ class Limited:
 
     def seconds_for(self, calls, in_flight):
         advice = Advice("KEY", "host", "URL")
-        provider = Provider("acme", advice, clock=self.clock, lessons=Lessons(), permit=None, scrub=str)
+        provider = Provider("acme", advice, clock=self.clock, provider_state=ProviderState(), permit=None, scrub=str)
         waiting = iter(range(calls))
 
         async def work():

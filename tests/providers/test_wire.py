@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from promptgauge.model.errors import CallFailed
-from promptgauge.providers.wire import Wire
+from promptgauge.providers.transport.wire import Wire
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ def test_the_command_line_lists_and_shows_every_run(release):
 def test_the_api_serves_every_suite_run_mark_and_sweep(release, home, fake):
     export = read(release / "export.json")
     with served(home, fake) as deployment:
-        key = Accounts(deployment.site).create_key(export["account"]["id"]).api_key
+        key = Accounts(deployment.backend).create_key(export["account"]["id"]).api_key
         user = User(deployment.client(headers={"Authorization": f"Bearer {key}"}), None, key)
 
         for suite in export["suites"]:

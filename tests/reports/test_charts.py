@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptgauge.reports.charts import Point, Series, history_chart, interval_chart, line_chart, slice_chart
+from promptgauge.reports.html.charts import Point, Series, history_chart, interval_chart, line_chart, slice_chart
 from tests.analysis.made_runs import made_run
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptgauge.reports.differences import differences
+from promptgauge.reports.html.differences import differences
 
 
 def changed(before, after):

@@ -6,8 +6,8 @@ from rich.cells import cell_len
 from promptgauge.analysis.calibration import calibrate
 from promptgauge.analysis.compare import compare
 from promptgauge.analysis.gate import apply_gate
-from promptgauge.model.calibration import Judged
-from promptgauge.reports.terminal import print_calibration, print_comparison, print_run, print_runs
+from promptgauge.model.results.calibration import Judged
+from promptgauge.reports.terminal.run import print_calibration, print_comparison, print_run, print_runs
 from tests.analysis.made_runs import LETTERS, made_run, scored
 
 

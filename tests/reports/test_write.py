@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from junitparser import JUnitXml
 
 from promptgauge.model.errors import InvalidInput
-from promptgauge.reports.write import FORMATS, check_report_path, report_chunks, write_report
+from promptgauge.reports.files.write import FORMATS, check_report_path, report_chunks, write_report
 from tests.analysis.made_runs import LETTERS, made_run
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from promptgauge.model.account import Account
-from promptgauge.model.case import Case
-from promptgauge.runs.purge import request_purge
-from promptgauge.storage.jobs import active_jobs
+from promptgauge.jobs.purge_request import request_purge
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.service.account import Account
+from promptgauge.storage.repositories.jobs import active_jobs
 from promptgauge.suites.imports import Imports
 from tests.runs.test_purge import all_stored, settle
 from tests.runs.test_steps import Bench
@@ -27,7 +27,7 @@ class Importing(Bench):
     @property
     def imports(self):
         account = Account(id="acme", email="", plan="owner", created_at=self.clock.stamp())
-        return Imports(self.site, account, self.suite.id)
+        return Imports(self.backend, account, self.suite.id)
 
     @property
     def state(self):
@@ -57,7 +57,7 @@ def test_its_cases_appear_together_and_once(bench, home):
     bench.finish(times=2)
     bench.imports.start(bench.file_id, "a.csv", CASES)
 
-    assert (bench.state, bench.names(), list(active_jobs(bench.site.table))) == ("added", EVERYTHING, [])
+    assert (bench.state, bench.names(), list(active_jobs(bench.backend.table))) == ("added", EVERYTHING, [])
     assert [kind for kind in ("'upload/", "'file/", "'hide/") if kind in all_stored(home)] == []
 
 
@@ -85,7 +85,7 @@ def test_a_second_try_leaves_out_what_the_first_could_not_discard(bench):
 
 
 def test_a_suite_that_fills_up_meanwhile_gets_none_of_it(bench, home):
-    bench.site.table.write(bench.suites.cases_counted(bench.suite.id, 99_000))
+    bench.backend.table.write(bench.suites.cases_counted(bench.suite.id, 99_000))
 
     bench.finish()
 
@@ -112,7 +112,7 @@ def test_an_undo_that_stops_can_be_finished(bench, home):
 
 def test_deleting_the_suite_ends_it_and_leaves_nothing(bench, home):
     bench.suites.delete(bench.suite.id)
-    request_purge(bench.site, "acme")
+    request_purge(bench.backend, "acme")
 
     settle(bench)
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from promptgauge.hosting.steps import steps_of
-from promptgauge.runs.purge import request_purge
+from promptgauge.jobs.purge_request import request_purge
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.requests import CostCap, RegradeRequest
 from tests.runs.test_steps import Bench, each
@@ -20,7 +20,9 @@ def settle(bench, *, times=1):
     while steps:
         for number in reversed([*steps]):
             for _ in range(times):
-                following = asyncio.run(steps_of(bench.site, bench.driver.jobs[number]).take(steps[number], math.inf))
+                following = asyncio.run(
+                    steps_of(bench.backend, bench.driver.jobs[number]).take(steps[number], math.inf)
+                )
             steps[number] = following.step
         steps = {number: step for number, step in steps.items() if step != "done"}
 
@@ -29,7 +31,7 @@ def delete_cases(bench, *names):
     for case in list(bench.suites.cases(bench.suite.id).all()):
         if case.name in names:
             bench.suites.delete_case(bench.suite.id, case.id)
-            request_purge(bench.site, "acme")
+            request_purge(bench.backend, "acme")
 
 
 def all_stored(home):
@@ -69,7 +71,7 @@ def test_a_deleted_case_leaves_a_regrade_too(fake, home, cases, taken):
     delete_cases(bench, "<1>")
     settle(bench)
 
-    run = RunReader(bench.site, "acme").find(regrade.id).run
+    run = RunReader(bench.backend, "acme").find(regrade.id).run
     assert (run.status, run.summary.passed, run.progress.total) == ("completed", cases - 1, cases - 1)
     assert "<1>" not in all_stored(home)
 
@@ -82,7 +84,7 @@ def test_a_deleted_suite_leaves_nothing(fake, home, taken):
     calls = fake.stats.requests
 
     bench.suites.delete(bench.suite.id)
-    request_purge(bench.site, "acme")
+    request_purge(bench.backend, "acme")
     settle(bench, times=2)
 
     assert (bench.suite.id in all_stored(home), fake.stats.requests) == (False, calls)
@@ -128,10 +130,10 @@ def test_many_deleted_cases_are_purged_from_a_run_in_one_pass(fake, home, monkey
     bench.finish()
     ids = [case.id for case in bench.suites.cases(bench.suite.id).all()]
     assert bench.suites.delete_cases(bench.suite.id, [*ids[1:], ids[1], "unknown"]) == 299
-    written, put = [], bench.site.blobs.put
-    monkeypatch.setattr(bench.site.blobs, "put", lambda name, parts: (written.append(name), put(name, parts)))
+    written, put = [], bench.backend.blobs.put
+    monkeypatch.setattr(bench.backend.blobs, "put", lambda name, parts: (written.append(name), put(name, parts)))
 
-    request_purge(bench.site, "acme")
+    request_purge(bench.backend, "acme")
     while bench.take("prepare", time_left_s=0).step != "done":  # each step has time for one part
         pass
 

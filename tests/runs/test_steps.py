@@ -8,18 +8,18 @@ from dataclasses import replace
 
 import pytest
 
-from promptgauge.hosting.local import open_site
+from promptgauge.hosting.local import open_backend
 from promptgauge.hosting.steps import steps_of
-from promptgauge.model.account import Account
-from promptgauge.model.case import Case, CheckSpec
+from promptgauge.jobs.lease import LEASE_S
 from promptgauge.model.clock import new_id
-from promptgauge.model.job import Next
-from promptgauge.model.suite import Suite
-from promptgauge.runs.lease import LEASE_S
+from promptgauge.model.inputs.case import Case, CheckSpec
+from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.service.account import Account
+from promptgauge.model.service.job import Next
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.requests import CostCap, RunRequest
 from promptgauge.runs.starter import RunStarter
-from promptgauge.storage.suites import SuiteStore
+from promptgauge.storage.repositories.suites import SuiteStore
 from tests.clocks import StoppedClock
 from tests.waiting import until
 
@@ -46,15 +46,15 @@ class Bench:
     def __init__(self, fake, cases, rpm=None, **request):
         fake.script('{"score": 80, "reason": "Good."}', model="acme/judge")
         self.clock, self.driver = StoppedClock(ON_THE_MINUTE), ByHand()
-        self.site = replace(open_site({**os.environ, **fake.env}, rpm=rpm, clock=self.clock), driver=self.driver)
+        self.backend = replace(open_backend({**os.environ, **fake.env}, rpm=rpm, clock=self.clock), driver=self.driver)
         account = Account(id="acme", email="", plan="owner", created_at=self.clock.stamp())
-        self.suites = SuiteStore(self.site.table, account.id)
+        self.suites = SuiteStore(self.backend.table, account.id)
         self.suite = self.suites.create(
             Suite(id=new_id(), name="s", prompt_template="{{input}}", created_at=self.clock.stamp())
         )
         for n in range(cases):
             self.add(f"<{n}>")
-        self.starter = RunStarter(self.site, account)
+        self.starter = RunStarter(self.backend, account)
         self.run_id = self.starter.start(self.suite.id, RunRequest(models=["acme/small"], **request)).id
 
     def add(self, text):
@@ -62,7 +62,7 @@ class Bench:
         self.suites.add_cases(self.suite.id, [case], at_most=1000)
 
     def take(self, step, *, attempt=-1, time_left_s=math.inf):
-        return asyncio.run(steps_of(self.site, self.driver.jobs[attempt]).take(step, time_left_s))
+        return asyncio.run(steps_of(self.backend, self.driver.jobs[attempt]).take(step, time_left_s))
 
     def finish(self, step="prepare", *, times=1):
         taken = []
@@ -75,7 +75,7 @@ class Bench:
 
     @property
     def view(self):
-        return RunReader(self.site, "acme").view(self.suite.id, self.run_id)
+        return RunReader(self.backend, "acme").view(self.suite.id, self.run_id)
 
     @property
     def outputs(self):

@@ -1,10 +1,10 @@
 import asyncio
 import threading
 
+from promptgauge.jobs.tasks import in_thread
 from promptgauge.model.errors import StorageError
-from promptgauge.runs.tasks import in_thread
 from promptgauge.runs.writer import Writer
-from promptgauge.storage.table import Item, Key
+from promptgauge.storage.backends.table import Item, Key
 
 
 async def in_a_cancelled_flush(put_all, item, begun, release):

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 from botocore.session import Session
 
-from promptgauge.hosting.aws import open_aws_site
-from promptgauge.storage.clients import Clients
+from promptgauge.hosting.aws import open_aws_backend
+from promptgauge.storage.backends.clients import Clients
 from tests.stack.policies import Policy, needs
 
 MOST_PAYLOAD_BYTES = 6 << 20
@@ -33,8 +33,8 @@ class Sandbox:
         session = Session()
         session.register_component("data_loader", _MODELS)
         session.register("provide-client-params", self._before_call)
-        site = open_aws_site(function.env, clock=function.clock, clients=Clients(session))
-        self.handler = function.create_handler(site)
+        backend = open_aws_backend(function.env, clock=function.clock, clients=Clients(session))
+        self.handler = function.create_handler(backend)
 
     def _before_call(self, params, model, **_):
         self.awake.wait()
@@ -60,9 +60,9 @@ class Function:
         self._idle = []
         self._lock = threading.Lock()
 
-    def create_handler(self, site):
+    def create_handler(self, backend):
         settings = {"env": self.env} if self._package == "promptgauge_web" else {}
-        return import_module(f"{self._package}.app").create_handler(site, **settings)
+        return import_module(f"{self._package}.app").create_handler(backend, **settings)
 
     def invoke(self, event):
         """Returns the reply as JSON, and whether it is an error."""

@@ -18,9 +18,9 @@ from moto.stepfunctions.parser.asl.component.common.retry import retrier_decl
 from moto.stepfunctions.parser.asl.component.state.wait.wait_function.wait_function import WaitFunction
 from moto.stepfunctions.parser.backend.execution import BaseExecutionWorkerCommunication, Execution
 
-from promptgauge.hosting.aws import open_aws_site
-from promptgauge.storage.attributes import key_of
-from promptgauge.storage.clients import Clients
+from promptgauge.hosting.aws import open_aws_backend
+from promptgauge.storage.backends.attributes import key_of
+from promptgauge.storage.backends.clients import Clients
 from tests.api.deployments import Deployment
 from tests.clocks import SetClock
 from tests.stack.functions import Function
@@ -46,7 +46,7 @@ class EmulatedStack(Deployment):
         }
         self.transport = Gateway(template, self.functions)
         # The operator's view, which no policy limits.
-        self.site = open_aws_site(self.functions["api"].env, clock=clock, clients=self.clients)
+        self.backend = open_aws_backend(self.functions["api"].env, clock=clock, clients=self.clients)
         self._machine = self.functions["api"].env["PROMPTGAUGE_MACHINE"]
         self._background = []
         self.returned = set()  # the executions whose threads have ended
@@ -57,7 +57,7 @@ class EmulatedStack(Deployment):
     def stored(self):
         pages = self.clients["dynamodb"].get_paginator("scan").paginate(TableName=self.outputs["Table"])
         keys = ["/".join(key_of(item)) for page in pages for item in page["Items"]]
-        return [*keys, *self.site.blobs.names("")]
+        return [*keys, *self.backend.blobs.names("")]
 
     def settle(self):
         until(self.is_idle)

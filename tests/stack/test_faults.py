@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from promptgauge.runs.purge import request_purge
-from promptgauge.storage.accounts import AccountStore
-from promptgauge.storage.runs import run_records
+from promptgauge.jobs.purge_request import request_purge
+from promptgauge.storage.repositories.accounts import AccountStore
+from promptgauge.storage.repositories.runs import run_records
 from promptgauge_cli.commands.account import command
 from tests.api.deployments import expect
 from tests.stack.runs import JUDGE, MODEL, SLOW_AND_SHORT, outputs_of, start, suite_of
@@ -46,7 +46,7 @@ def assert_whole(owner, fake, run, paid_twice=()):
 def stored_status(stack, run):
     """Without the API, whose reads would mark the run failed themselves."""
     job = stack.functions["worker"].invocations[0].event["job"]
-    return run_records(stack.site.table, job["accountId"], job["suiteId"]).get(run.rpartition("/")[2]).run.status
+    return run_records(stack.backend.table, job["accountId"], job["suiteId"]).get(run.rpartition("/")[2]).run.status
 
 
 def test_a_worker_killed_mid_step_is_replaced_once_its_lease_has_run_out(stack, owner, fake, halfway):
@@ -139,9 +139,9 @@ def test_a_step_that_keeps_failing_ends_in_mark_failed(stack, owner):
 
 def test_no_text_reaches_the_logs_or_the_history_even_from_an_exception(stack, owner, halfway, caplog, capfd):
     job = stack.functions["worker"].invocations[0].event["job"]
-    result = next(stack.site.table.query(f"accounts/{job['accountId']}/suites/{job['suiteId']}/runs/{job['id']}"))
+    result = next(stack.backend.table.query(f"accounts/{job['accountId']}/suites/{job['suiteId']}/runs/{job['id']}"))
     # pydantic quotes what it cannot read.
-    stack.site.table.put_all([result._replace(body=b'"Private output"')])
+    stack.backend.table.put_all([result._replace(body=b'"Private output"')])
     halfway.worker.killed = True
 
     stack.settle()
@@ -160,19 +160,19 @@ def test_an_export_that_cannot_read_is_marked_failed(stack, owner):
     run = start(owner, suite_of(owner, INPUTS[:1]))
     owner.wait(run)
     account = owner.account.id
-    stack.site.table.put_all([next(stack.site.table.query(f"accounts/{account}", "suite/"))._replace(body=b"{")])
+    stack.backend.table.put_all([next(stack.backend.table.query(f"accounts/{account}", "suite/"))._replace(body=b"{")])
 
     assert owner.export()["status"] == "failed"
-    assert list(stack.site.blobs.names("exports/")) == []
+    assert list(stack.backend.blobs.names("exports/")) == []
 
 
 def test_a_deleted_accounts_failed_purge_retries_itself_a_minute_later(stack, owner):
     owner.wait(start(owner, suite_of(owner, INPUTS[:1])))
     began = stack.clock.now()
-    AccountStore(stack.site.table).delete(owner.account.id)
+    AccountStore(stack.backend.table).delete(owner.account.id)
     stack.network.refuse("BatchWriteItem", "AccessDeniedException", times=4)  # a step, and the machine's three retries
 
-    request_purge(stack.site, owner.account.id)
+    request_purge(stack.backend, owner.account.id)
     stack.settle()
 
     assert [each["status"] for each in stack.executions() if "purge" in each["name"]] == ["FAILED", "SUCCEEDED"]
@@ -181,9 +181,9 @@ def test_a_deleted_accounts_failed_purge_retries_itself_a_minute_later(stack, ow
 
 def test_a_purge_gives_up_after_three_retries_and_the_operator_can_start_it_again(stack, owner):
     suite_of(owner, INPUTS[:1])
-    AccountStore(stack.site.table).delete(owner.account.id)
+    AccountStore(stack.backend.table).delete(owner.account.id)
     stack.network.refuse("BatchWriteItem", "AccessDeniedException", times=1000)
-    request_purge(stack.site, owner.account.id)
+    request_purge(stack.backend, owner.account.id)
     stack.settle()
     assert [each["status"] for each in stack.executions()] == ["FAILED"] * 4
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from promptgauge.storage.suites import SuiteStore
+from promptgauge.storage.repositories.suites import SuiteStore
 from tests.stack.test_web import visitor_of
 from tests.web.sites import words
 
@@ -13,7 +13,7 @@ ROWS = [f"row {n}" for n in range(100)]
 
 def test_an_import_is_all_or_none_and_can_be_tried_again_and_undone(stack):
     visitor = visitor_of(stack, "owner")
-    suite, store = visitor.suite(cases=1), SuiteStore(stack.site.table, visitor.account.id)
+    suite, store = visitor.suite(cases=1), SuiteStore(stack.backend.table, visitor.account.id)
     suite_id = suite.rpartition("/")[2]
     address = visitor.post(f"{suite}/import", files={"file": ("a.csv", "\n".join(["input", *ROWS]))}).url.path
 

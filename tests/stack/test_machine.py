@@ -137,7 +137,7 @@ def test_deleting_an_account_empties_the_table_and_the_bucket(stack, owner, fake
     owner.wait(start(owner, suite_of(owner, INPUTS[:2])))
     owner.export()
 
-    Accounts(stack.site).delete(owner.account.id)
+    Accounts(stack.backend).delete(owner.account.id)
     stack.settle()
 
     assert stack.stored() == []

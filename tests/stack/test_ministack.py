@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from infra.bundle import ROOT, build
-from promptgauge.storage.clients import Clients
+from promptgauge.storage.backends.clients import Clients
 from tests.api.deployments import User
 from tests.stack.runs import JUDGE, VERDICT, start, suite_of
 from tests.waiting import until

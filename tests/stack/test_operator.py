@@ -25,7 +25,7 @@ def people(stack):
 
 
 def test_an_account_added_by_the_stacks_name_can_use_its_api(stack):
-    accounts = Accounts(open_stack("promptgauge").site)
+    accounts = Accounts(open_stack("promptgauge").backend)
     key = accounts.create_key(accounts.add("ada@example.com", "owner").id)
 
     account = stack.client(headers={"Authorization": f"Bearer {key.api_key}"}).get("/api/account").json()

@@ -22,7 +22,7 @@ def visitor_of(stack, plan):
     class RoutedVisitor(Visitor, Routed):
         pass
 
-    return RoutedVisitor(stack, Accounts(stack.site).add(f"{plan}@example.com", plan))
+    return RoutedVisitor(stack, Accounts(stack.backend).add(f"{plan}@example.com", plan))
 
 
 @pytest.fixture

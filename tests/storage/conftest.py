@@ -2,11 +2,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from promptgauge.storage.blobs import FileBlobs
-from promptgauge.storage.clients import Clients
-from promptgauge.storage.dynamodb import DynamoTable
-from promptgauge.storage.s3 import S3Blobs
-from promptgauge.storage.sqlite import SqliteTable
+from promptgauge.storage.backends.blobs import FileBlobs
+from promptgauge.storage.backends.clients import Clients
+from promptgauge.storage.backends.dynamodb import DynamoTable
+from promptgauge.storage.backends.s3 import S3Blobs
+from promptgauge.storage.backends.sqlite import SqliteTable
 from tests.storage.emulator import emulated_aws
 
 # Making a client is slow, and they hold no data.

@@ -6,8 +6,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from promptgauge.model.errors import StorageError
-from promptgauge.storage.clients import Clients
-from promptgauge.storage.s3 import S3Blobs
+from promptgauge.storage.backends.clients import Clients
+from promptgauge.storage.backends.s3 import S3Blobs
 
 MEGABYTE = random.Random(0).randbytes(1 << 20)
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from promptgauge.model.errors import StorageError
-from promptgauge.storage.table import ABSENT, Add, ConditionFailed, Delete, Item, Key, Put
+from promptgauge.storage.backends.table import ABSENT, Add, ConditionFailed, Delete, Item, Key, Put
 
 A, B, COUNTER = Key("accounts/x", "a"), Key("accounts/x", "a/b"), Key("accounts/x", "counter")
 LARGE = random.Random(0).randbytes(1_100_000)

@@ -1,7 +1,7 @@
 import pytest
 
 from promptgauge.model.errors import NotFound
-from promptgauge.storage.layout import run_path
+from promptgauge.storage.repositories.layout import run_path
 
 
 @pytest.mark.parametrize("place", range(3))

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from promptgauge.accounts.quota import Quota
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.quota import Quota
 from promptgauge.model.errors import TooManyRequests
-from promptgauge.model.plan import Plan
-from promptgauge.site import Site
-from promptgauge.storage.table import ABSENT, Add, ConditionFailed, Delete, Item, Key, Put, Require
+from promptgauge.model.service.plan import Plan
+from promptgauge.storage.backends.table import ABSENT, Add, ConditionFailed, Delete, Item, Key, Put, Require
 from tests.clocks import StoppedClock
 
 A, B, COUNTER = Key("p", "a"), Key("p", "b"), Key("p", "counter")
@@ -162,7 +162,7 @@ def test_of_writers_racing_from_one_version_one_wins(table):
 
 def test_fifty_requests_racing_for_ten_permits_are_granted_ten(store):
     clock = StoppedClock(4_000_000_000)
-    quota = Quota(Site(store.table, store.blobs, None, clock, None, dict), "acme", Plan(requests_per_minute=10))
+    quota = Quota(Backend(store.table, store.blobs, None, clock, None, dict), "acme", Plan(requests_per_minute=10))
 
     def granted(_):
         try:

@@ -9,8 +9,8 @@ import httpx
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.sessions import Sessions
-from promptgauge.hosting.http import SESSION_COOKIE
-from promptgauge.hosting.local import open_site
+from promptgauge.hosting.local import open_backend
+from promptgauge.http.request import SESSION_COOKIE
 from promptgauge.model.clock import new_id
 from promptgauge.runs.reader import RunReader
 from promptgauge_cli.server import Server
@@ -20,8 +20,8 @@ from tests.waiting import until
 
 class Visitor(httpx.Client):
     def __init__(self, served, account):
-        self.site, self.account = served.site, account
-        self.session = Sessions(served.site).open(account.id)
+        self.backend, self.account = served.backend, account
+        self.session = Sessions(served.backend).open(account.id)
         super().__init__(base_url=served.url, headers={"Origin": served.url}, follow_redirects=True, timeout=60)
         self.cookies.set(SESSION_COOKIE, self.session)
 
@@ -40,7 +40,7 @@ class Visitor(httpx.Client):
         return self.finished(suite)
 
     def runs(self, suite):
-        return RunReader(self.site, self.account.id).page(suite.rpartition("/")[2]).items
+        return RunReader(self.backend, self.account.id).page(suite.rpartition("/")[2]).items
 
     def finished(self, suite):
         """The address of the suite's latest run, once it has ended."""
@@ -49,24 +49,24 @@ class Visitor(httpx.Client):
 
 
 class Served:
-    def __init__(self, site, server):
-        self.site, self.server, self.url = site, server, server.url
+    def __init__(self, backend, server):
+        self.backend, self.server, self.url = backend, server, server.url
 
     def visitor(self, plan):
-        return Visitor(self, Accounts(self.site).add(f"{plan}.{new_id()[-4:]}@example.com", plan))
+        return Visitor(self, Accounts(self.backend).add(f"{plan}.{new_id()[-4:]}@example.com", plan))
 
 
 def serving(home, env):
-    return serving_site(open_site({"PROMPTGAUGE_HOME": str(home), **env}, clock=StoppedClock()))
+    return serving_site(open_backend({"PROMPTGAUGE_HOME": str(home), **env}, clock=StoppedClock()))
 
 
 @contextmanager
-def serving_site(site):
-    server = Server(site, port=0)
+def serving_site(backend):
+    server = Server(backend, port=0)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:
-        yield Served(site, server)
+        yield Served(backend, server)
     finally:
         server.stop()
         thread.join()

@@ -29,7 +29,7 @@ FORM = {"name": "Planted", "input": "x", "models": "echo", "mark": "fail"}
 def requests(owner):
     """Each route's method, rule, and address for something that `owner` has."""
     suite = owner.suite(cases=1)
-    suite_id, export = suite.rpartition("/")[2], Exports(owner.site, owner.account).start()
+    suite_id, export = suite.rpartition("/")[2], Exports(owner.backend, owner.account).start()
     addresses = {
         "suite_id": suite,
         "run_id": owner.run(suite),
@@ -38,10 +38,10 @@ def requests(owner):
     }
     owner.post("/app/account/keys")
     until(lambda: "data-progress" not in owner.get(addresses["sweep_id"]).text)
-    until(lambda: Exports(owner.site, owner.account).get(export.id).download_url)
+    until(lambda: Exports(owner.backend, owner.account).get(export.id).download_url)
     ids = {name: address.rpartition("/")[2] for name, address in addresses.items()} | {
-        "case_id": Suites(owner.site, owner.account).cases(suite_id).items[0].id,
-        "key_id": Accounts(owner.site).keys(owner.account.id)[0].id,
+        "case_id": Suites(owner.backend, owner.account).cases(suite_id).items[0].id,
+        "key_id": Accounts(owner.backend).keys(owner.account.id)[0].id,
         "export_id": export.id,
         "position": "0",
         "number": "1",

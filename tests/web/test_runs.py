@@ -9,12 +9,12 @@ import pytest
 
 import promptgauge
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.model.case import Case
-from promptgauge.model.result import Result
-from promptgauge.model.variant import Prompt
-from promptgauge.reports.exact_prompt import exact_prompt
-from promptgauge.reports.write import FORMATS, report_chunks
-from promptgauge.storage.blobs import FileBlobs
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.variant import Prompt
+from promptgauge.model.results.result import Result
+from promptgauge.reports.files.write import FORMATS, report_chunks
+from promptgauge.reports.html.exact_prompt import exact_prompt
+from promptgauge.storage.backends.blobs import FileBlobs
 from promptgauge.suites.suites import Suites
 from tests.analysis.made_runs import made_run
 from tests.web.sites import Visitor, serving_site, words
@@ -91,7 +91,7 @@ def test_results_can_be_filtered_searched_and_sliced(owner, fake):
 def test_a_long_run_pages_and_a_page_past_its_end_is_the_last(owner):
     suite = owner.suite()
     cases = [Case(id="", name=f"case {n}", variables={"input": "x" * 40_000}) for n in range(27)]
-    Suites(owner.site, owner.account).add_cases(suite.rpartition("/")[2], cases)
+    Suites(owner.backend, owner.account).add_cases(suite.rpartition("/")[2], cases)
     run = owner.run(suite, repeat="2")
 
     assert listed(owner, run, page=2) == listed(owner, run, page=99) == ["25", "26"]
@@ -116,17 +116,17 @@ def test_the_history_pages_and_every_run_but_the_first_compares_with_the_one_bef
 def test_a_run_that_ends_while_its_page_is_made_is_not_left_running_in_the_history(owner, fake):
     class Overtaken:
         def __getattr__(self, name):
-            return getattr(owner.site.table, name)
+            return getattr(owner.backend.table, name)
 
         def query(self, partition, first, *rest, **options):
-            items = list(owner.site.table.query(partition, first, *rest, **options))
+            items = list(owner.backend.table.query(partition, first, *rest, **options))
             if first.startswith("run/"):
                 owner.finished(suite)
             return items
 
     suite = owner.suite(cases=1)
     fake.script({"content": "question", "delay_ms": 2000})
-    with serving_site(replace(owner.site, table=Overtaken())) as served, Visitor(served, owner.account) as visitor:
+    with serving_site(replace(owner.backend, table=Overtaken())) as served, Visitor(served, owner.account) as visitor:
         owner.post(f"{suite}/runs", data={"models": "a/b"}, follow_redirects=False)
 
         assert "UTC Completed 100% a/b" in words(visitor.get(suite))
@@ -233,7 +233,7 @@ def test_a_large_download_removes_the_copies_that_are_an_hour_old(owner, served,
     report, folder = f"{large_run(owner)}/report", home / "blobs" / "exports" / owner.account.id
     link = owner.get(f"{report}/jsonl").url
 
-    served.site.clock.advance(3600)
+    served.backend.clock.advance(3600)
     owner.get(f"{report}/json").raise_for_status()
 
     assert httpx.get(link).status_code == 404
@@ -246,7 +246,7 @@ def test_a_large_download_goes_through_a_store_that_has_its_own_links(owner, hom
             return f"/{name}"
 
     run, blobs = large_run(owner), Linked(home / "blobs")
-    with serving_site(replace(owner.site, blobs=blobs)) as served, Visitor(served, owner.account) as visitor:
+    with serving_site(replace(owner.backend, blobs=blobs)) as served, Visitor(served, owner.account) as visitor:
         link = visitor.get(f"{run}/report/jsonl", follow_redirects=False).headers["location"]
 
     assert link.startswith(f"/exports/{owner.account.id}/")
@@ -258,7 +258,7 @@ def test_a_suite_from_a_file_shows_its_runs_but_cannot_be_changed(served, tmp_pa
     (tmp_path / "suite.yaml").write_text("prompts: ['{{q}}']\nproviders: [echo]\ntests: [{vars: {q: from a file}}]")
     promptgauge.evaluate("suite.yaml")
 
-    with Visitor(served, Accounts(served.site).local()) as local:
+    with Visitor(served, Accounts(served.backend).local()) as local:
         said = words(local.get("/app/evals"))
 
     assert "Edit it there and run it with promptgauge eval." in said

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.hosting.http import SESSION_COOKIE
+from promptgauge.http.request import SESSION_COOKIE
 from tests.web.sites import serving
 
 
@@ -48,7 +48,7 @@ def test_a_form_from_another_site_changes_nothing(pro):
 
 def test_signing_out_and_deleting_an_account_end_sessions_on_the_server(served, pro, owner):
     pro.post("/app/sign-out")
-    Accounts(served.site).delete(owner.account.id)
+    Accounts(served.backend).delete(owner.account.id)
 
     for visitor in (pro, owner):
         assert httpx.get(f"{served.url}/app/evals", cookies={SESSION_COOKIE: visitor.session}).status_code == 303

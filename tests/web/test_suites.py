@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.model.case import Case
+from promptgauge.model.inputs.case import Case
 from promptgauge.suites.requests import SuiteRequest
 from promptgauge.suites.suites import Suites
 from promptgauge_web.case_fields import fields_of, texts_of
@@ -13,7 +13,7 @@ from tests.web.sites import Visitor, serving, words
 
 
 def stored_cases(visitor, suite):
-    return Suites(visitor.site, visitor.account).cases(suite.rpartition("/")[2]).items
+    return Suites(visitor.backend, visitor.account).cases(suite.rpartition("/")[2]).items
 
 
 def test_a_case_is_stored_as_typed_with_plain_line_breaks(pro):
@@ -39,7 +39,9 @@ def test_terms_read_back_from_their_form(terms):
 def test_an_imported_input_and_expected_text_are_each_one_value_in_the_api_too(pro):
     suite = pro.suite().rpartition("/")[2]
     variables = {"question": "a", "input": "a", "answer": "b", "expected": "b", "tone": "dry"}
-    [case] = Suites(pro.site, pro.account).add_cases(suite, [Case(id="", name="n", variables=variables, expected="b")])
+    [case] = Suites(pro.backend, pro.account).add_cases(
+        suite, [Case(id="", name="n", variables=variables, expected="b")]
+    )
 
     changed = pro.patch(f"/api/evaluations/{suite}/cases/{case.id}", json={"input": "c", "expected": "d"}).json()
 
@@ -49,7 +51,7 @@ def test_an_imported_input_and_expected_text_are_each_one_value_in_the_api_too(p
 def test_renaming_a_case_leaves_what_the_form_cannot_hold(pro):
     suite = pro.suite()
     given = Case(id="", name="a", variables={"input": "x\r\ny"}, must_include=[" padded "])
-    [case] = Suites(pro.site, pro.account).add_cases(suite.rpartition("/")[2], [given])
+    [case] = Suites(pro.backend, pro.account).add_cases(suite.rpartition("/")[2], [given])
 
     pro.post(f"{suite}/cases/{case.id}", data=texts_of(case) | {"name": "b"})
 
@@ -132,7 +134,7 @@ def test_a_broken_template_is_refused_before_its_rewrite_is_paid_for(pro, fake):
 
 
 def test_many_suites_and_cases_come_in_pages(owner):
-    suites = Suites(owner.site, owner.account)
+    suites = Suites(owner.backend, owner.account)
     made = [suites.create(SuiteRequest(name=f"suite {n}.")) for n in range(101)]
     suites.add_cases(made[-1].id, [Case(id="", name=f"case {n}.", variables={"input": "x"}) for n in range(101)])
 
@@ -145,7 +147,7 @@ def test_many_suites_and_cases_come_in_pages(owner):
 
 
 def test_with_no_key_the_page_says_how_to_set_one(home):
-    with serving(home, {}) as served, Visitor(served, Accounts(served.site).local()) as owner:
+    with serving(home, {}) as served, Visitor(served, Accounts(served.backend).local()) as owner:
         assert "Put OPENROUTER_API_KEY in the environment or in .env" in words(owner.get(owner.suite()))
 
 

@@ -6,7 +6,7 @@ import click
 
 if TYPE_CHECKING:
     from promptgauge.hosting.stack import Stack
-    from promptgauge.site import Site
+    from promptgauge.jobs.backend import Backend
 
 stack_option = click.option("--stack", metavar="NAME", help="Act on a deployment, with your own AWS credentials.")
 who_argument = click.argument("who", metavar="EMAIL_OR_ID")
@@ -26,8 +26,8 @@ def add(email: str, plan: str, no_invite: bool, stack: str | None) -> None:
     """Add an account, and print its id and API key."""
     from promptgauge.accounts.accounts import Accounts
 
-    site, deployment = _open(stack)
-    accounts = Accounts(site)
+    backend, deployment = _open(stack)
+    accounts = Accounts(backend)
     account = accounts.add(email, plan)
     # First, so that the key is not lost if the invitation fails.
     _print({"id": account.id, "apiKey": accounts.create_key(account.id).api_key})
@@ -47,7 +47,7 @@ def invite(who: str, stack: str) -> None:
     deployment = open_stack(stack)
     if not deployment.user_pool_id:
         raise SetupError(f"This stack has your own issuer, and sends no email. Sign in at {deployment.url}/app/evals.")
-    deployment.invite(Accounts(deployment.site).named(who).email)
+    deployment.invite(Accounts(deployment.backend).named(who).email)
 
 
 @command.command("reset-sign-in")
@@ -90,7 +90,7 @@ def change_plan(who: str, plan: str, stack: str | None) -> None:
 def create_key(who: str, name: str, stack: str | None) -> None:
     """Make another API key, and print it this once."""
     from promptgauge.accounts.accounts import Accounts
-    from promptgauge.model.account import LOCAL_ACCOUNT_ID
+    from promptgauge.model.service.account import LOCAL_ACCOUNT_ID
 
     accounts = Accounts(_open(stack)[0])
     account = accounts.local() if who == LOCAL_ACCOUNT_ID and not stack else accounts.named(who)
@@ -116,10 +116,10 @@ def revoke_key(who: str, key_id: str, stack: str | None) -> None:
 def delete(who: str, yes: bool, stack: str | None) -> None:
     """Delete an account and all that it holds."""
     from promptgauge.accounts.accounts import Accounts
-    from promptgauge.model.account import LOCAL_ACCOUNT_ID
+    from promptgauge.model.service.account import LOCAL_ACCOUNT_ID
 
-    site, deployment = _open(stack)
-    accounts = Accounts(site)
+    backend, deployment = _open(stack)
+    accounts = Accounts(backend)
     account = accounts.local() if who == LOCAL_ACCOUNT_ID and not stack else accounts.named(who)
     if not yes:
         click.confirm(f"Delete {account.email}, with all of its suites, runs and exports?", abort=True, err=True)
@@ -127,7 +127,7 @@ def delete(who: str, yes: bool, stack: str | None) -> None:
         deployment.remove(account.email)
     accounts.delete(account.id)
     if not deployment:
-        _wait_for_purge(site, account.id)
+        _wait_for_purge(backend, account.id)
 
 
 @command.command()
@@ -135,40 +135,40 @@ def delete(who: str, yes: bool, stack: str | None) -> None:
 @stack_option
 def purge(account_id: str, stack: str | None) -> None:
     """Finish removing deleted data, after a purge has failed."""
+    from promptgauge.jobs.purge_request import request_purge
     from promptgauge.model.errors import NotFound
-    from promptgauge.runs.purge import request_purge
-    from promptgauge.storage.tombstones import Tombstones
+    from promptgauge.storage.repositories.tombstones import Tombstones
 
-    site, deployment = _open(stack)
-    if not any(Tombstones(site.table, account_id).all()):
+    backend, deployment = _open(stack)
+    if not any(Tombstones(backend.table, account_id).all()):
         raise NotFound(f"No deleted data is waiting under the account id {account_id}.")
-    request_purge(site, account_id)
+    request_purge(backend, account_id)
     if not deployment:
-        _wait_for_purge(site, account_id)
+        _wait_for_purge(backend, account_id)
 
 
-def _wait_for_purge(site: "Site", account_id: str) -> None:
+def _wait_for_purge(backend: "Backend", account_id: str) -> None:
     """On this machine the purge is a thread, which would end with the command."""
     import time
 
+    from promptgauge.jobs.purge_request import purge_records
     from promptgauge.model.errors import StorageError
-    from promptgauge.runs.purge import purge_records
 
-    while (record := purge_records(site, account_id).find(account_id)) and not record.ended:
+    while (record := purge_records(backend, account_id).find(account_id)) and not record.ended:
         if record.failures:
             raise StorageError(f"The data is hidden but still stored. Run: promptgauge account purge {account_id}")
         time.sleep(0.05)
 
 
-def _open(stack: str | None) -> "tuple[Site, Stack | None]":
-    from promptgauge.files.environment import read_env
-    from promptgauge.hosting.local import open_site
+def _open(stack: str | None) -> "tuple[Backend, Stack | None]":
+    from promptgauge.formats.environment import read_env
+    from promptgauge.hosting.local import open_backend
     from promptgauge.hosting.stack import open_stack
 
     if stack is None:
-        return open_site(read_env()), None
+        return open_backend(read_env()), None
     deployment = open_stack(stack)
-    return deployment.site, deployment
+    return deployment.backend, deployment
 
 
 def _print(value: object) -> None:

@@ -18,13 +18,13 @@ def command(baseline: str, candidate: str | None, metric: Literal["pass", "score
     """
     from promptgauge.analysis.compare import compare, compare_variants
     from promptgauge.analysis.gate import comparison_gate
-    from promptgauge.files.environment import read_env
-    from promptgauge.library.workspace import Workspace
-    from promptgauge.reports.terminal import print_comparison
+    from promptgauge.formats.environment import read_env
+    from promptgauge.library.local.data_folder import DataFolder
+    from promptgauge.reports.terminal.run import print_comparison
 
-    workspace = Workspace(read_env())
-    new = workspace.find(candidate or baseline)
-    old = workspace.beside(baseline, new) if candidate else new
+    data = DataFolder(read_env())
+    new = data.find(candidate or baseline)
+    old = data.beside(baseline, new) if candidate else new
     comparison = compare(old, new, metric) if candidate else compare_variants(old, metric)
     if as_json:
         click.echo(comparison.model_dump_json(indent=2).encode())

@@ -25,7 +25,7 @@ def command() -> None:
 def sample(logs: Path, size: int, seed: int, output: Path, metadata: tuple[str, ...], **columns: str) -> None:
     """Draw a seeded sample from LOGS, of any size. Rows that nobody validated are left out."""
     from promptgauge.analysis.figures import count
-    from promptgauge.files.sample import LogColumns, sample_logs
+    from promptgauge.formats.datasets.sample import LogColumns, sample_logs
 
     named = {option.removesuffix("_column"): name for option, name in columns.items()}
     drawn = sample_logs(logs, output, size, seed, LogColumns(metadata=metadata, **named))

@@ -6,8 +6,8 @@ import click
 from promptgauge_cli import options as shared
 
 if TYPE_CHECKING:
-    from promptgauge.library.workspace import Workspace
-    from promptgauge.model.run import Evaluation
+    from promptgauge.library.local.data_folder import DataFolder
+    from promptgauge.model.results.run import Evaluation
 
 _LOCAL_ONLY = ("resume", "record", "replay", "rpm")
 _FROZEN = ("repeat", "filter_first_n", "filter_pattern", "filter_metadata", "filter_failing", "dry_run")
@@ -36,29 +36,29 @@ def command(**options: Any) -> None:
     _refuse_together(options, "remote", _LOCAL_ONLY)
     _refuse_together(options, "resume", _FROZEN)
 
-    from promptgauge.files.environment import read_env
-    from promptgauge.library.runner import Runner
-    from promptgauge.library.workspace import Workspace
+    from promptgauge.formats.environment import read_env
+    from promptgauge.library.local.data_folder import DataFolder
+    from promptgauge.library.local.runner import Runner
     from promptgauge_cli.running import replies_of, run_and_report, say_note
     from promptgauge_cli.suite_options import env_file_of, origin_of
 
-    workspace = Workspace(read_env(env_file_of(options)), rpm=options["rpm"])
+    data = DataFolder(read_env(env_file_of(options)), rpm=options["rpm"])
     if options["resume"]:
-        _resume(workspace, options)
-    evaluation = _load(workspace, options)
+        _resume(data, options)
+    evaluation = _load(data, options)
     if options["dry_run"]:
-        _print_estimate(workspace, evaluation)
+        _print_estimate(data, evaluation)
     elif options["remote"]:
         from promptgauge_cli.remote import run_remotely
 
-        run_and_report(workspace, evaluation, options, partial(run_remotely, options["remote"], evaluation))
+        run_and_report(data, evaluation, options, partial(run_remotely, options["remote"], evaluation))
     else:
         run_and_report(
-            workspace,
+            data,
             evaluation,
             options,
             lambda conclusion, show: Runner(
-                workspace, replies_of(options), show, conclusion=conclusion, on_note=say_note
+                data, replies_of(options), show, conclusion=conclusion, on_note=say_note
             ).run(evaluation, origin_of(options)),
         )
 
@@ -69,10 +69,10 @@ def _refuse_together(options: dict[str, Any], mode: str, others: tuple[str, ...]
             raise click.UsageError(f"--{other.replace('_', '-')} cannot be used with --{mode}.")
 
 
-def _resume(workspace: "Workspace", options: dict[str, Any]) -> NoReturn:
-    from promptgauge.files.suite_file import suite_source
-    from promptgauge.library.runner import Runner
-    from promptgauge.library.workspace import RECENT, Workspace
+def _resume(data: "DataFolder", options: dict[str, Any]) -> NoReturn:
+    from promptgauge.formats.suite.suite_file import suite_source
+    from promptgauge.library.local.data_folder import RECENT, DataFolder
+    from promptgauge.library.local.runner import Runner
     from promptgauge.model.errors import InvalidInput, NotFound
     from promptgauge_cli.running import replies_of, run_and_report, say_note
     from promptgauge_cli.suite_options import refuse_changes, request_of, reread
@@ -80,38 +80,38 @@ def _resume(workspace: "Workspace", options: dict[str, Any]) -> NoReturn:
     suite = None
     if options["resume"] in RECENT and (options["config"] or options["datasets"]):
         source = suite_source(request_of(options))
-        if (suite := workspace.suites.of_source(source)) is None:
+        if (suite := data.suites.of_source(source)) is None:
             raise NotFound(f"{source} has no run to resume.")
-    view = workspace.stored(options["resume"], suite)
+    view = data.stored(options["resume"], suite)
     origin = view.record.origin
     refuse_changes(origin, options)
     if origin and origin.get("rpm") and not options["rpm"]:
-        workspace = Workspace(workspace.env, rpm=origin["rpm"])
+        data = DataFolder(data.env, rpm=origin["rpm"])
     try:
         evaluation, _ = reread(origin, options)
     except InvalidInput:
         # The run has its own prompts and cases, so it can do without files of theirs that have since gone.
         evaluation, _ = reread(origin, {**options, "prompts": ("{{input}}",)})
     run_and_report(
-        workspace,
+        data,
         evaluation,
         options,
         lambda conclusion, show: Runner(
-            workspace, replies_of(options, origin), show, conclusion=conclusion, on_note=say_note
+            data, replies_of(options, origin), show, conclusion=conclusion, on_note=say_note
         ).resume(view, evaluation, max_cost_usd=options["max_cost"], max_concurrency=options["max_concurrency"]),
         resuming=view.record,
     )
 
 
-def _load(workspace: "Workspace", options: dict[str, Any]) -> "Evaluation":
-    from promptgauge.files.evaluation import load_evaluation
-    from promptgauge.files.filters import subset_of
+def _load(data: "DataFolder", options: dict[str, Any]) -> "Evaluation":
+    from promptgauge.formats.suite.cases.filters import subset_of
+    from promptgauge.formats.suite.evaluation import load_evaluation
     from promptgauge.model.errors import InvalidInput
     from promptgauge_cli.suite_options import request_of
 
     failing = None
     if options["filter_failing"]:
-        earlier = workspace.find(options["filter_failing"])
+        earlier = data.find(options["filter_failing"])
         failing = {score.case_id for score in earlier.scores() if score.status in ("failed", "error")}
         if not failing:
             raise InvalidInput(f"--filter-failing: no case failed in run {earlier.run.id}, so there is nothing to run.")
@@ -121,13 +121,13 @@ def _load(workspace: "Workspace", options: dict[str, Any]) -> "Evaluation":
     return evaluation
 
 
-def _print_estimate(workspace: "Workspace", evaluation: "Evaluation") -> None:
+def _print_estimate(data: "DataFolder", evaluation: "Evaluation") -> None:
     from promptgauge.analysis.figures import cost, count
-    from promptgauge.reports.screen import Screen
-    from promptgauge.runs.estimate import OUTPUT_TOKENS, estimate_run
-    from promptgauge.runs.tasks import wait_for
+    from promptgauge.engine.estimate import OUTPUT_TOKENS, estimate_run
+    from promptgauge.jobs.tasks import wait_for
+    from promptgauge.reports.terminal.screen import Screen
 
-    estimate = wait_for(estimate_run(evaluation, workspace.plan))
+    estimate = wait_for(estimate_run(evaluation, data.plan))
     screen = Screen(None)
     screen.notes(dict.fromkeys(evaluation.local.notes))
     screen.say(

@@ -11,22 +11,22 @@ def command(output: str, account: str | None, remote: str | None) -> None:
     """Write all that an account holds to one JSON file."""
     from pathlib import Path
 
-    from promptgauge.files.environment import read_env
+    from promptgauge.formats.environment import read_env
 
     if remote and account:
         raise click.UsageError("--account cannot be used with --remote: the API key says whose export it is.")
     env = read_env()
     if remote:
-        from promptgauge.library.client import Client
+        from promptgauge.library.remote.client import Client
 
         with Client(remote, env.get("PROMPTGAUGE_API_KEY")) as client:
             client.export(output)
     else:
         from promptgauge.accounts.accounts import Accounts
-        from promptgauge.accounts.holdings import holdings
-        from promptgauge.hosting.local import open_site
-        from promptgauge.reports.write import replace_file
+        from promptgauge.accounts.export_document import export_document
+        from promptgauge.hosting.local import open_backend
+        from promptgauge.reports.files.write import replace_file
 
-        site = open_site(env)
-        accounts = Accounts(site)
-        replace_file(Path(output), holdings(site, accounts.named(account) if account else accounts.local()))
+        backend = open_backend(env)
+        accounts = Accounts(backend)
+        replace_file(Path(output), export_document(backend, accounts.named(account) if account else accounts.local()))

@@ -7,8 +7,8 @@ import click
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
 def command(folder: Path) -> None:
     """Write promptgauge.yaml in FOLDER. It runs as it is, with no key."""
-    from promptgauge.files.starter import STARTER
-    from promptgauge.files.suite_file import DEFAULT_NAMES
+    from promptgauge.formats.suite.init_template import STARTER
+    from promptgauge.formats.suite.suite_file import DEFAULT_NAMES
     from promptgauge.model.errors import InvalidInput
 
     for name in DEFAULT_NAMES:

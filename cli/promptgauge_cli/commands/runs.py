@@ -11,13 +11,13 @@ def command(everywhere: bool, limit: int, as_json: bool) -> None:
     """List the runs of this folder's suite, newest first; or of every suite, if this folder has none."""
     from pydantic_core import to_json
 
-    from promptgauge.files.environment import read_env
-    from promptgauge.library.workspace import Workspace
-    from promptgauge.reports.terminal import print_runs
+    from promptgauge.formats.environment import read_env
+    from promptgauge.library.local.data_folder import DataFolder
+    from promptgauge.reports.terminal.run import print_runs
 
-    workspace = Workspace(read_env())
-    suite = None if everywhere else workspace.folder_suite()
-    runs = workspace.reader.page(suite.id, limit=limit).items if suite else workspace.reader.newest(limit)
+    data = DataFolder(read_env())
+    suite = None if everywhere else data.folder_suite()
+    runs = data.reader.page(suite.id, limit=limit).items if suite else data.reader.newest(limit)
     if as_json:
         click.echo(to_json(runs, indent=2))
     elif runs:

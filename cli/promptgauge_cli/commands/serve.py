@@ -15,10 +15,10 @@ rpm_option = click.option(
 @rpm_option
 def command(port: int | None, rpm: int | None) -> None:
     """Serve the API and the web app on this machine."""
-    from promptgauge.files.environment import read_env
-    from promptgauge.hosting.local import open_site
+    from promptgauge.formats.environment import read_env
+    from promptgauge.hosting.local import open_backend
     from promptgauge_cli.server import Server
 
-    server = Server(open_site(read_env(), rpm=rpm), port)
+    server = Server(open_backend(read_env(), rpm=rpm), port)
     click.echo(f"Sign in at {server.sign_in_link()}")
     server.run()

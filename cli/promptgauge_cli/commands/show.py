@@ -11,14 +11,14 @@ from promptgauge_cli import options as shared
 @shared.no_table
 def command(run: str, outputs: tuple[Path, ...], no_table: bool) -> None:
     """Print RUN, or write it with -o. RUN is an id, a results .json file, `latest` (the default) or `previous`."""
-    from promptgauge.files.environment import read_env
-    from promptgauge.library.workspace import Workspace
-    from promptgauge.reports.terminal import print_run
-    from promptgauge.reports.write import check_report_path, write_report
+    from promptgauge.formats.environment import read_env
+    from promptgauge.library.local.data_folder import DataFolder
+    from promptgauge.reports.files.write import check_report_path, write_report
+    from promptgauge.reports.terminal.run import print_run
 
     for path in outputs:
         check_report_path(path)
-    view = Workspace(read_env()).find(run)
+    view = DataFolder(read_env()).find(run)
     for path in outputs:
         write_report(view, path)
     if not outputs:

@@ -13,9 +13,9 @@ from promptgauge_cli import options as shared
 def command(file: str | None, **options: Any) -> None:
     """Read a suite as `eval` would, and report every problem with its place. Makes no call and needs no key."""
     from promptgauge.analysis.figures import count
-    from promptgauge.files.evaluation import load_evaluation
+    from promptgauge.engine.call_count import CallCount
+    from promptgauge.formats.suite.evaluation import load_evaluation
     from promptgauge.providers.catalogue import check_model
-    from promptgauge.runs.census import Census
     from promptgauge_cli.running import say_note
     from promptgauge_cli.suite_options import request_of
 
@@ -24,12 +24,12 @@ def command(file: str | None, **options: Any) -> None:
     evaluation = load_evaluation(
         request_of(options), lambda model, local: check_model(model, local.env, local, need_key=False)
     )
-    census = Census(evaluation.spec)
+    counted = CallCount(evaluation.spec)
     for case in evaluation.cases:
-        census.count(case)
+        counted.count(case)
     for note in dict.fromkeys(evaluation.local.notes):
         say_note(note)
     click.echo(
-        f"The suite is valid: {count(census.cases, 'case')}, {count(len(evaluation.spec.variants), 'variant')}, "
-        f"{count(census.calls, 'call')}."
+        f"The suite is valid: {count(counted.cases, 'case')}, {count(len(evaluation.spec.variants), 'variant')}, "
+        f"{count(counted.calls, 'call')}."
     )

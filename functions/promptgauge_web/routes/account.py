@@ -3,11 +3,11 @@
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.accounts.accounts import NewApiKey
-from promptgauge.hosting import services
-from promptgauge.hosting.http import current_account, current_site
+from promptgauge.http import services
+from promptgauge.http.request import current_account, current_backend
 from promptgauge.model.errors import Conflict
 from promptgauge_web.forms import Form, sent_form
-from promptgauge_web.rendering import Reply, link, page, redirect
+from promptgauge_web.rendering import HttpReply, link, page, redirect
 
 router = Router()
 
@@ -15,12 +15,12 @@ _ACCOUNT = "/app/account"
 
 
 @router.get(_ACCOUNT)
-def show_account(sent: Form | None = None, new_key: NewApiKey | None = None) -> Reply:
+def show_account(sent: Form | None = None, new_key: NewApiKey | None = None) -> HttpReply:
     return page(
         "account.html",
         sent=sent,
         status=services.accounts().status(current_account()),
-        settings=current_site().settings,
+        settings=current_backend().settings,
         keys=services.accounts().keys(current_account().id),
         new_key=new_key,
         exports=services.exports().all(),
@@ -28,7 +28,7 @@ def show_account(sent: Form | None = None, new_key: NewApiKey | None = None) -> 
 
 
 @router.post("/app/account/keys")
-def create_key() -> Reply:
+def create_key() -> HttpReply:
     form = sent_form("key")
     with form.attempt():
         name = form.text("name")
@@ -37,13 +37,13 @@ def create_key() -> Reply:
 
 
 @router.post("/app/account/keys/<key_id>/revoke")
-def revoke_key(key_id: str) -> Reply:
+def revoke_key(key_id: str) -> HttpReply:
     services.accounts().revoke_key(current_account().id, key_id)
     return redirect(link(_ACCOUNT, "keys", done="key-revoked"))
 
 
 @router.post("/app/account/exports")
-def start_export() -> Reply:
+def start_export() -> HttpReply:
     form = Form("export")
     with form.attempt():
         services.exports().start()
@@ -52,7 +52,7 @@ def start_export() -> Reply:
 
 
 @router.get("/app/account/exports/<export_id>")
-def download_export(export_id: str) -> Reply:
+def download_export(export_id: str) -> HttpReply:
     """Signs the link at the click, since a page can stay open for longer than a link lasts."""
     if address := services.exports().get(export_id).download_url:
         return redirect(address)

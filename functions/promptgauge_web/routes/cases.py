@@ -2,20 +2,20 @@
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
-from promptgauge.hosting import services
+from promptgauge.http import services
 from promptgauge.suites.requests import CaseChanges, CaseRequest, parse
 from promptgauge.suites.suites import aliases_of
 from promptgauge_web.case_fields import changes_to, fields_of, texts_of
 from promptgauge_web.case_list import list_place, page_before
 from promptgauge_web.forms import Form, query, sent_form
-from promptgauge_web.rendering import Reply, link, page, redirect, suite_address
+from promptgauge_web.rendering import HttpReply, link, page, redirect, suite_address
 from promptgauge_web.views import evals_page
 
 router = Router()
 
 
 @router.post("/app/evals/<suite_id>/cases")
-def add_case(suite_id: str) -> Reply:
+def add_case(suite_id: str) -> HttpReply:
     form = sent_form("case")
     with form.attempt():
         services.suites().add_case(suite_id, parse(CaseRequest, fields_of(form.typed)))
@@ -25,12 +25,12 @@ def add_case(suite_id: str) -> Reply:
 
 
 @router.get("/app/terms")
-def show_terms() -> Reply:
+def show_terms() -> HttpReply:
     return page("case_terms.html", text=query("text"))
 
 
 @router.get("/app/evals/<suite_id>/cases/<case_id>")
-def edit_case(suite_id: str, case_id: str, sent: Form | None = None) -> Reply:
+def edit_case(suite_id: str, case_id: str, sent: Form | None = None) -> HttpReply:
     case = services.suites().case(suite_id, case_id)
     return page(
         "case_edit.html",
@@ -44,7 +44,7 @@ def edit_case(suite_id: str, case_id: str, sent: Form | None = None) -> Reply:
 
 
 @router.post("/app/evals/<suite_id>/cases/<case_id>")
-def save_case(suite_id: str, case_id: str) -> Reply:
+def save_case(suite_id: str, case_id: str) -> HttpReply:
     form, case = sent_form("case"), services.suites().case(suite_id, case_id)
     with form.attempt():
         form.merge(texts_of(case))
@@ -54,19 +54,19 @@ def save_case(suite_id: str, case_id: str) -> Reply:
 
 
 @router.get("/app/evals/<suite_id>/cases/<case_id>/delete")
-def confirm_deleting_case(suite_id: str, case_id: str) -> Reply:
+def confirm_deleting_case(suite_id: str, case_id: str) -> HttpReply:
     case = services.suites().case(suite_id, case_id)
     return page("case_delete.html", suite_id=suite_id, case=case, place=list_place())
 
 
 @router.post("/app/evals/<suite_id>/cases/<case_id>/delete")
-def delete_case(suite_id: str, case_id: str) -> Reply:
+def delete_case(suite_id: str, case_id: str) -> HttpReply:
     services.suites().delete_case(suite_id, case_id)
     return _back_to_list(suite_id, "case-deleted")
 
 
 @router.post("/app/evals/<suite_id>/delete-cases")
-def delete_cases(suite_id: str) -> Reply:
+def delete_cases(suite_id: str) -> HttpReply:
     """Each ticked box is a field `case.ID`, which holds the case's name. It asks first."""
     form, suite = sent_form("cases"), services.suites().get(suite_id)
     chosen = {field.removeprefix("case."): name for field, name in form.typed.items() if field.startswith("case.")}
@@ -76,5 +76,5 @@ def delete_cases(suite_id: str) -> Reply:
     return _back_to_list(suite_id, "cases-deleted")
 
 
-def _back_to_list(suite_id: str, news: str, anchor: str = "cases") -> Reply:
+def _back_to_list(suite_id: str, news: str, anchor: str = "cases") -> HttpReply:
     return redirect(link(suite_address(suite_id), anchor, done=news, **list_place()))

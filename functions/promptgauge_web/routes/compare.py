@@ -5,12 +5,12 @@ from typing import Any
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
-from promptgauge.hosting import services
+from promptgauge.http import services
 from promptgauge.reports.highlights import METRIC_NAMES, comparison_notes
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms import Form, query, whole_number
 from promptgauge_web.lists import asked_comparison, asked_runs
-from promptgauge_web.rendering import Reply, page
+from promptgauge_web.rendering import HttpReply, page
 from promptgauge_web.views import previous_run, runs_from
 
 router = Router()
@@ -20,7 +20,7 @@ _CHANGES_A_PAGE = 20
 
 
 @router.get("/app/compare")
-def show_comparison() -> Reply:
+def show_comparison() -> HttpReply:
     offered = {run.id: run for run in services.runs().newest(_RUNS_OFFERED)}
     form = Form("compare", {name: query(name) for name in ("baseline", "candidate", "metric")})
     found: dict[str, Any] = {}
@@ -38,7 +38,7 @@ def show_comparison() -> Reply:
 
 
 def _compared(baseline: StoredRun, candidate: StoredRun) -> dict[str, Any]:
-    from promptgauge.reports.changes import changes_of
+    from promptgauge.reports.html.changes import changes_of
 
     comparison = asked_comparison(baseline, candidate)
     moves = [case_id for one in comparison.comparisons for case_id in (*one.regressed, *one.improved)]

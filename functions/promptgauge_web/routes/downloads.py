@@ -5,8 +5,8 @@ from itertools import chain
 from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
-from promptgauge.hosting import services
-from promptgauge_web.rendering import Reply, redirect
+from promptgauge.http import services
+from promptgauge_web.rendering import HttpReply, redirect
 
 router = Router()
 
@@ -15,8 +15,8 @@ _DIRECT_BYTES = 2 << 20
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/report/<extension>")
-def download_report(suite_id: str, run_id: str, extension: str) -> Reply:
-    from promptgauge.reports.write import report_chunks, report_format
+def download_report(suite_id: str, run_id: str, extension: str) -> HttpReply:
+    from promptgauge.reports.files.write import report_chunks, report_format
 
     view, suffix = services.runs().view(suite_id, run_id), f".{extension}"
     media_type, file_name = report_format(suffix).media_type, f"promptgauge-{view.run.id}{suffix}"

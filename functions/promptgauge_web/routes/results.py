@@ -6,13 +6,13 @@ from contextlib import suppress
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.analysis.calibration import JUDGE_THRESHOLD
-from promptgauge.hosting import services
+from promptgauge.http import services
 from promptgauge.model.errors import InvalidInput, NotFound
-from promptgauge.model.result import Result
+from promptgauge.model.results.result import Result
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms import Form, query, sent_form, whole_number
 from promptgauge_web.lists import list_parameters, listed_positions
-from promptgauge_web.rendering import Reply, link, page, redirect, suite_address
+from promptgauge_web.rendering import HttpReply, link, page, redirect, suite_address
 
 router = Router()
 
@@ -23,8 +23,8 @@ _NEIGHBOURS = 20
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/results/<position>")
-def show_result(suite_id: str, run_id: str, position: str) -> Reply:
-    from promptgauge.reports.exact_prompt import exact_prompt
+def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
+    from promptgauge.reports.html.exact_prompt import exact_prompt
 
     view = services.runs().view(suite_id, run_id)
     case, result = view.one(_position(position))
@@ -47,14 +47,14 @@ def show_result(suite_id: str, run_id: str, position: str) -> Reply:
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/results/<position>/mark")
-def mark_result(suite_id: str, run_id: str, position: str) -> Reply:
+def mark_result(suite_id: str, run_id: str, position: str) -> HttpReply:
     passed = {"pass": True, "fail": False}.get(sent_form("mark").text("mark"))
     services.marks(suite_id, run_id).set(_position(position), passed)
     return redirect(link(f"{suite_address(suite_id)}/runs/{run_id}/results/{position}", **list_parameters()))
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/calibration")
-def show_calibration(suite_id: str, run_id: str) -> Reply:
+def show_calibration(suite_id: str, run_id: str) -> HttpReply:
     view, marks = services.runs().view(suite_id, run_id), services.marks(suite_id, run_id)
     form = Form("threshold", {"threshold": query("threshold") or f"{JUDGE_THRESHOLD * 100:g}"})
     threshold, calibration, obstacle = JUDGE_THRESHOLD, None, None

@@ -2,19 +2,19 @@
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
-from promptgauge.hosting import services
+from promptgauge.http import services
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest
 from promptgauge.suites.requests import parse
 from promptgauge_web.case_fields import comma_separated
 from promptgauge_web.forms import Form, query, sent_form
-from promptgauge_web.rendering import Reply, link, page, redirect, run_address, suite_address
+from promptgauge_web.rendering import HttpReply, link, page, redirect, run_address, suite_address
 from promptgauge_web.views import evals_page, pace_of, run_page
 
 router = Router()
 
 
 @router.post("/app/evals/<suite_id>/runs")
-def start_run(suite_id: str) -> Reply:
+def start_run(suite_id: str) -> HttpReply:
     form = sent_form("run")
     with form.attempt():
         fields = _filled(form, "judgeModel", "repeat", "maxCostUsd")
@@ -25,30 +25,30 @@ def start_run(suite_id: str) -> Reply:
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>")
-def show_run(suite_id: str, run_id: str) -> Reply:
+def show_run(suite_id: str, run_id: str) -> HttpReply:
     return run_page(suite_id, run_id)
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/progress")
-def show_progress(suite_id: str, run_id: str) -> Reply:
+def show_progress(suite_id: str, run_id: str) -> HttpReply:
     view = services.runs().view(suite_id, run_id)
     return page("progress.html", run=view.run, **pace_of(view.record))
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/cancel")
-def cancel_run(suite_id: str, run_id: str) -> Reply:
+def cancel_run(suite_id: str, run_id: str) -> HttpReply:
     run = services.run_starter().cancel(suite_id, run_id)
     return redirect(link(suite_address(suite_id), "run") if sent_form("cancel").text("back") else run_address(run))
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/resume")
-def offer_resuming(suite_id: str, run_id: str, sent: Form | None = None) -> Reply:
+def offer_resuming(suite_id: str, run_id: str, sent: Form | None = None) -> HttpReply:
     view = services.runs().view(suite_id, run_id)
     return page("resume.html", sent=sent, run=view.run, cap=view.spec.max_cost_usd, back=query("back"))
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/resume")
-def resume_run(suite_id: str, run_id: str) -> Reply:
+def resume_run(suite_id: str, run_id: str) -> HttpReply:
     form = sent_form("resume")
     with form.attempt():
         request = parse(CostCap, _filled(form, "maxCostUsd"))
@@ -58,12 +58,12 @@ def resume_run(suite_id: str, run_id: str) -> Reply:
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/regrade")
-def offer_regrading(suite_id: str, run_id: str, sent: Form | None = None) -> Reply:
+def offer_regrading(suite_id: str, run_id: str, sent: Form | None = None) -> HttpReply:
     return page("regrade.html", sent=sent, run=services.runs().view(suite_id, run_id).run)
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/regrade")
-def regrade_run(suite_id: str, run_id: str) -> Reply:
+def regrade_run(suite_id: str, run_id: str) -> HttpReply:
     form = sent_form("regrade")
     with form.attempt():
         request = parse(RegradeRequest, _filled(form, "judgeModel"))

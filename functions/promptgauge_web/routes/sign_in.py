@@ -9,19 +9,19 @@ from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
 from promptgauge.accounts.oidc import Oidc, state_of
 from promptgauge.accounts.sessions import Sessions
-from promptgauge.hosting import services
-from promptgauge.hosting.http import (
+from promptgauge.http import services
+from promptgauge.http.request import (
+    current_backend,
     current_origin,
-    current_site,
     public,
     session_cookie,
     session_token,
     signed_in_account,
 )
-from promptgauge.model.account import Account
 from promptgauge.model.errors import NotFound, Unauthorized
+from promptgauge.model.service.account import Account
 from promptgauge_web.forms import cookie, queries, query
-from promptgauge_web.rendering import HOME, Reply, page, redirect
+from promptgauge_web.rendering import HOME, HttpReply, page, redirect
 
 _CALLBACK = "/app/callback"
 _SIGNED_OUT = "/app/signed-out"
@@ -35,7 +35,7 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
 
     @router.get("/app/sign-in")
     @public
-    def sign_in() -> Reply:
+    def sign_in() -> HttpReply:
         after = _on_this_site(query("next"))
         if token and hmac.compare_digest(query("token").encode(), token.encode()):
             return _admit(services.accounts().local(), after)
@@ -48,7 +48,7 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
 
     @router.get(_CALLBACK)
     @public
-    def callback() -> Reply:
+    def callback() -> HttpReply:
         if not oidc:
             raise NotFound("This server has no OpenID Connect issuer.")
         secret, _, after = cookie(_attempt_name(query("state"))).partition(".")
@@ -57,22 +57,22 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
 
     @router.post("/app/sign-out")
     @public
-    def sign_out() -> Reply:
+    def sign_out() -> HttpReply:
         if not (session := session_token()):  # as when another site posts here
             return redirect(_SIGNED_OUT)
-        Sessions(current_site()).close(session)
+        Sessions(current_backend()).close(session)
         return redirect((oidc and oidc.issuer.logout_url) or _SIGNED_OUT, session_cookie(None))
 
     @router.get(_SIGNED_OUT)
     @public
-    def signed_out() -> Reply:
+    def signed_out() -> HttpReply:
         return redirect(HOME) if signed_in_account() else page("signed_out.html")
 
     return router
 
 
-def _admit(account: Account, after: str, *cookies: Cookie) -> Reply:
-    sessions = Sessions(current_site())
+def _admit(account: Account, after: str, *cookies: Cookie) -> HttpReply:
+    sessions = Sessions(current_backend())
     if earlier := session_token():
         sessions.close(earlier)
     return redirect(after, session_cookie(sessions.open(account.id)), *cookies)

@@ -2,13 +2,13 @@
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
-from promptgauge.hosting import services
-from promptgauge.hosting.http import current_account, current_site, public
+from promptgauge.http import services
+from promptgauge.http.request import current_account, current_backend, public
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.suite import Suite
+from promptgauge.model.inputs.suite import Suite
 from promptgauge.suites.requests import SuiteChanges, SuiteRequest, parse
 from promptgauge_web.forms import Form, sent_form, with_plain_newlines
-from promptgauge_web.rendering import HOME, Reply, link, page, redirect, suite_address
+from promptgauge_web.rendering import HOME, HttpReply, link, page, redirect, suite_address
 from promptgauge_web.views import evals_page
 
 router = Router()
@@ -19,18 +19,18 @@ _FIELDS = ("name", "description", "promptTemplate", "judgeRubric")
 @router.get("/")
 @router.get("/app")
 @public
-def home() -> Reply:
+def home() -> HttpReply:
     return redirect(HOME)
 
 
 @router.get(HOME)
 @router.get("/app/evals/<suite_id>")
-def evals(suite_id: str | None = None) -> Reply:
+def evals(suite_id: str | None = None) -> HttpReply:
     return evals_page(suite_id)
 
 
 @router.post(HOME)
-def create_suite() -> Reply:
+def create_suite() -> HttpReply:
     form = sent_form("suite")
     with form.attempt():
         if not _took_enhancement_step(form):
@@ -41,13 +41,13 @@ def create_suite() -> Reply:
 
 
 @router.get("/app/evals/<suite_id>/edit")
-def edit_suite(suite_id: str) -> Reply:
+def edit_suite(suite_id: str) -> HttpReply:
     suite = services.suites().get(suite_id)
     return page("suite_edit.html", suite=suite, stored=_texts_of(suite))
 
 
 @router.post("/app/evals/<suite_id>/edit")
-def save_suite(suite_id: str) -> Reply:
+def save_suite(suite_id: str) -> HttpReply:
     suite, form = services.suites().get(suite_id), sent_form("suite")
     stored = _texts_of(suite)
     with form.attempt():
@@ -60,12 +60,12 @@ def save_suite(suite_id: str) -> Reply:
 
 
 @router.get("/app/evals/<suite_id>/delete")
-def confirm_deleting_suite(suite_id: str) -> Reply:
+def confirm_deleting_suite(suite_id: str) -> HttpReply:
     return page("suite_delete.html", suite=services.suites().get(suite_id))
 
 
 @router.post("/app/evals/<suite_id>/delete")
-def delete_suite(suite_id: str) -> Reply:
+def delete_suite(suite_id: str) -> HttpReply:
     services.suites().delete(suite_id)
     return redirect(link(HOME, done="suite-deleted"))
 
@@ -81,7 +81,7 @@ def _took_enhancement_step(form: Form) -> bool:
     if step == "enhance":
         from promptgauge.suites.enhancement import enhance  # brings in the providers
 
-        form.typed["rewrite"] = enhance(current_site(), current_account(), template, form.key(template))
+        form.typed["rewrite"] = enhance(current_backend(), current_account(), template, form.key(template))
     elif step in ("accept", "discard"):
         rewrite = form.typed.pop("rewrite", "")
         form.typed["promptTemplate"] = rewrite if step == "accept" and rewrite else template

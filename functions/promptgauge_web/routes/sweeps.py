@@ -5,16 +5,16 @@ from typing import Any
 from aws_lambda_powertools.event_handler.api_gateway import Router
 from minijinja import safe
 
-from promptgauge.hosting import services
-from promptgauge.hosting.http import current_account, current_site
-from promptgauge.model.criteria import DEFAULT_CRITERIA, DEFAULT_THRESHOLD
+from promptgauge.http import services
+from promptgauge.http.request import current_account, current_backend
+from promptgauge.improve.requests import SweepRequest
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.sweep import DEFAULT_ITERATIONS
+from promptgauge.model.inputs.criteria import DEFAULT_CRITERIA, DEFAULT_THRESHOLD
+from promptgauge.model.results.sweep import DEFAULT_ITERATIONS
 from promptgauge.suites.requests import parse
-from promptgauge.sweeps.requests import SweepRequest
 from promptgauge_web.case_fields import comma_separated
 from promptgauge_web.forms import Form, query, sent_form, whole_number
-from promptgauge_web.rendering import Reply, link, page, redirect
+from promptgauge_web.rendering import HttpReply, link, page, redirect
 from promptgauge_web.views import pace_of
 
 router = Router()
@@ -31,8 +31,8 @@ _STARTING_VALUES = {
 
 
 @router.get(SWEEPS)
-def list_sweeps(sent: Form | None = None) -> Reply:
-    from promptgauge.checks.criteria import band
+def list_sweeps(sent: Form | None = None) -> HttpReply:
+    from promptgauge.checks.judged.criteria import band
 
     return page(
         "sweeps.html",
@@ -41,13 +41,13 @@ def list_sweeps(sent: Form | None = None) -> Reply:
         paged=bool(query("cursor")),
         values=_STARTING_VALUES,
         status=services.accounts().status(current_account()),
-        settings=current_site().settings,
+        settings=current_backend().settings,
         band=band,
     )
 
 
 @router.post(SWEEPS)
-def start_sweep() -> Reply:
+def start_sweep() -> HttpReply:
     form = sent_form("sweep")
     with form.attempt():
         request = parse(SweepRequest, _fields(form))
@@ -56,8 +56,8 @@ def start_sweep() -> Reply:
 
 
 @router.get(f"{SWEEPS}/<sweep_id>")
-def show_sweep(sweep_id: str) -> Reply:
-    from promptgauge.checks.criteria import band
+def show_sweep(sweep_id: str) -> HttpReply:
+    from promptgauge.checks.judged.criteria import band
     from promptgauge.reports.sweep import judge_sentence, sweep_verdict, trend_chart
 
     view, cursor = services.sweeps().view(sweep_id), query("cursor") or None
@@ -77,41 +77,41 @@ def show_sweep(sweep_id: str) -> Reply:
 
 
 @router.get(f"{SWEEPS}/<sweep_id>/progress")
-def show_sweep_progress(sweep_id: str) -> Reply:
+def show_sweep_progress(sweep_id: str) -> HttpReply:
     record = services.sweeps().view(sweep_id).record
     return page("sweep_progress.html", sweep=record.sweep, **pace_of(record))
 
 
 @router.get(f"{SWEEPS}/<sweep_id>/prompt")
-def show_prompt(sweep_id: str) -> Reply:
+def show_prompt(sweep_id: str) -> HttpReply:
     view = services.sweeps().view(sweep_id)
     return _in_parts(sweep_id, "Prompt", view.spec.prompt)
 
 
 @router.get(f"{SWEEPS}/<sweep_id>/iterations/<number>/output")
-def show_output(sweep_id: str, number: str) -> Reply:
+def show_output(sweep_id: str, number: str) -> HttpReply:
     iteration = services.sweeps().view(sweep_id).iteration(whole_number(number) or 0)
     return _in_parts(sweep_id, f"Output of iteration {iteration.iteration}", iteration.output or "")
 
 
 @router.get(f"{SWEEPS}/<sweep_id>/iterations/<number>/changes")
-def show_changes(sweep_id: str, number: str) -> Reply:
+def show_changes(sweep_id: str, number: str) -> HttpReply:
     iteration = services.sweeps().view(sweep_id).iteration(whole_number(number) or 0)
     return _in_parts(sweep_id, f"Changes at iteration {iteration.iteration}", iteration.changes or "")
 
 
 @router.post(f"{SWEEPS}/<sweep_id>/cancel")
-def cancel_sweep(sweep_id: str) -> Reply:
+def cancel_sweep(sweep_id: str) -> HttpReply:
     return redirect(f"{SWEEPS}/{services.sweep_starter().cancel(sweep_id).id}")
 
 
 @router.get(f"{SWEEPS}/<sweep_id>/delete")
-def offer_deleting_sweep(sweep_id: str) -> Reply:
+def offer_deleting_sweep(sweep_id: str) -> HttpReply:
     return page("sweep_delete.html", sweep=services.sweeps().view(sweep_id).sweep)
 
 
 @router.post(f"{SWEEPS}/<sweep_id>/delete")
-def delete_sweep(sweep_id: str) -> Reply:
+def delete_sweep(sweep_id: str) -> HttpReply:
     services.sweep_starter().delete(sweep_id)
     return redirect(link(SWEEPS, done="sweep-deleted"))
 
@@ -134,7 +134,7 @@ def _fields(form: Form) -> dict[str, Any]:
     return fields
 
 
-def _in_parts(sweep_id: str, title: str, text: str) -> Reply:
+def _in_parts(sweep_id: str, title: str, text: str) -> HttpReply:
     start = whole_number(query("start")) or 0
     stop = start + _PART_CHARS
     return page(

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
-from promptgauge.hosting import services
-from promptgauge.hosting.http import current_account, current_origin, current_site
-from promptgauge.reports.board import input_of
+from promptgauge.http import services
+from promptgauge.http.request import current_account, current_backend, current_origin
+from promptgauge.reports.html.board import input_of
 from promptgauge_web.forms import Form, queries, sent_file, sent_form, whole_number
-from promptgauge_web.rendering import Reply, link, page, redirect, suite_address
+from promptgauge_web.rendering import HttpReply, link, page, redirect, suite_address
 
 # The readers are slow to import, and few requests need them.
 if TYPE_CHECKING:
@@ -24,13 +24,13 @@ _CHOICES = ("sheet", "input", "expected", "metadata", "skipEmpty")
 
 
 @router.get("/app/evals/<suite_id>/import")
-def choose_file(suite_id: str, sent: Form | None = None) -> Reply:
+def choose_file(suite_id: str, sent: Form | None = None) -> HttpReply:
     imports = services.imports(suite_id)
     return page("import.html", sent=sent, suite=imports.suite, latest=imports.latest(), max_bytes=_max_bytes())
 
 
 @router.post("/app/evals/<suite_id>/import")
-def upload_file(suite_id: str) -> Reply:
+def upload_file(suite_id: str) -> HttpReply:
     form, imports = Form("file"), services.imports(suite_id)
     with form.attempt():
         return redirect(_address(suite_id, imports.stage(*sent_file())))
@@ -38,7 +38,7 @@ def upload_file(suite_id: str) -> Reply:
 
 
 @router.get("/app/evals/<suite_id>/import/<file_id>")
-def show_import(suite_id: str, file_id: str) -> Reply:
+def show_import(suite_id: str, file_id: str) -> HttpReply:
     imports, form = services.imports(suite_id), Form("columns", dict(queries()))
     record = imports.find(file_id)
     if record and not (record.state == "failed" and form.text("again")):
@@ -52,7 +52,7 @@ def show_import(suite_id: str, file_id: str) -> Reply:
 
 
 @router.post("/app/evals/<suite_id>/import/<file_id>")
-def import_file(suite_id: str, file_id: str) -> Reply:
+def import_file(suite_id: str, file_id: str) -> HttpReply:
     imports, form = services.imports(suite_id), sent_form("columns")
     status = redirect(link(_address(suite_id, file_id), **_choices(form)))
     record = imports.find(file_id)
@@ -69,7 +69,7 @@ def import_file(suite_id: str, file_id: str) -> Reply:
 
 
 @router.post("/app/evals/<suite_id>/import/<file_id>/undo")
-def undo_import(suite_id: str, file_id: str) -> Reply:
+def undo_import(suite_id: str, file_id: str) -> HttpReply:
     services.imports(suite_id).undo(file_id)
     return redirect(_address(suite_id, file_id))
 
@@ -83,7 +83,7 @@ def _address(suite_id: str, file_id: str) -> str:
 
 
 def _max_bytes() -> int:
-    from promptgauge.files.upload import MAX_UPLOAD_BYTES
+    from promptgauge.formats.suite.upload import MAX_UPLOAD_BYTES
 
     return _HOSTED_BYTES if current_origin().startswith("https:") else MAX_UPLOAD_BYTES
 
@@ -93,11 +93,11 @@ def _read(imports: "Imports", file_id: str, form: Form) -> tuple[str, "Preview"]
 
     (name, content), preview = imports.file(file_id), Preview()
     with form.attempt():
-        preview.read(name, content, form, imports.suite, current_site().plan_of(current_account()))
+        preview.read(name, content, form, imports.suite, current_backend().plan_of(current_account()))
     return name, preview
 
 
-def _preview_page(imports: "Imports", file_id: str, name: str, preview: "Preview", form: Form) -> Reply:
+def _preview_page(imports: "Imports", file_id: str, name: str, preview: "Preview", form: Form) -> HttpReply:
     found, shown = preview.findings, _choices(form)
     shown |= {
         "sheet": found.sheet if len(found.sheets) > 1 else "",
@@ -117,6 +117,6 @@ def _preview_page(imports: "Imports", file_id: str, name: str, preview: "Preview
         missing=preview.missing,
         empty=len(preview.empty),
         room=imports.room,
-        limits=current_site().plan_of(current_account()),
+        limits=current_backend().plan_of(current_account()),
         input_of=input_of,
     )

@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from promptgauge.library.client import Client
-    from promptgauge.library.evaluate import compare, evaluate
+    from promptgauge.library.local.evaluate import compare, evaluate
+    from promptgauge.library.local.sweep import SweepOutcome, sweep
     from promptgauge.library.outcome import Outcome
-    from promptgauge.library.sweep import SweepOutcome, sweep
+    from promptgauge.library.remote.client import Client
     from promptgauge.model.errors import PromptgaugeError
 
 __all__ = ["Client", "Outcome", "PromptgaugeError", "SweepOutcome", "compare", "evaluate", "sweep"]
 
 # Imported on first use, so that no command or Lambda pays for what it does not call.
 _MODULES = {
-    "Client": "library.client",
+    "Client": "library.remote.client",
     "Outcome": "library.outcome",
     "PromptgaugeError": "model.errors",
-    "SweepOutcome": "library.sweep",
-    "compare": "library.evaluate",
-    "evaluate": "library.evaluate",
-    "sweep": "library.sweep",
+    "SweepOutcome": "library.local.sweep",
+    "compare": "library.local.evaluate",
+    "evaluate": "library.local.evaluate",
+    "sweep": "library.local.sweep",
 }
 
 

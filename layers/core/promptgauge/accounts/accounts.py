@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from promptgauge.accounts.quota import Quota
-from promptgauge.model.account import LOCAL_ACCOUNT_ID, Account
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.quota import Quota
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
-from promptgauge.model.plan import Plan
+from promptgauge.model.inputs.suite import MAX_NAME_CHARS
+from promptgauge.model.service.account import LOCAL_ACCOUNT_ID, Account
+from promptgauge.model.service.plan import Plan
 from promptgauge.model.shape import Shape
-from promptgauge.model.suite import MAX_NAME_CHARS
-from promptgauge.site import Site
-from promptgauge.storage.accounts import AccountStore, Credential, Credentials, digest_of
-from promptgauge.storage.once import Once
-from promptgauge.storage.table import ConditionFailed
+from promptgauge.storage.backends.table import ConditionFailed
+from promptgauge.storage.repositories.accounts import AccountStore, Credential, Credentials, digest_of
+from promptgauge.storage.repositories.idempotency import IdempotencyKey
 
 MAX_KEYS = 50
 _LOCAL_EMAIL = "local@localhost"
@@ -43,16 +43,16 @@ class AccountStatus(Account):
 
 
 class Accounts:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._store = AccountStore(site.table)
-        self._keys = Credentials(site.table, "key", "pg")
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._store = AccountStore(backend.table)
+        self._keys = Credentials(backend.table, "key", "pg")
 
     def add(self, email: str, plan: str) -> Account:
         email = email.strip().lower()
         if not _EMAIL.fullmatch(email) or not email.isprintable() or email == _LOCAL_EMAIL:
             raise InvalidInput(f"{email[:100]!r} is not an email address.")
-        account = Account(id=new_id(), email=email, plan=self._known(plan), created_at=self._site.clock.stamp())
+        account = Account(id=new_id(), email=email, plan=self._known(plan), created_at=self._backend.clock.stamp())
         self._store.create(account)
         return account
 
@@ -61,7 +61,7 @@ class Accounts:
         if account := self._store.find(LOCAL_ACCOUNT_ID):
             return account
         with suppress(Conflict):
-            now = self._site.clock.stamp()
+            now = self._backend.clock.stamp()
             self._store.create(Account(id=LOCAL_ACCOUNT_ID, email=_LOCAL_EMAIL, plan="owner", created_at=now))
         return self.get(LOCAL_ACCOUNT_ID)
 
@@ -84,8 +84,8 @@ class Accounts:
         return self._store.all()
 
     def status(self, account: Account) -> AccountStatus:
-        plan = self._site.plan_of(account)
-        quota = Quota(self._site, account.id, plan)
+        plan = self._backend.plan_of(account)
+        quota = Quota(self._backend, account.id, plan)
         return AccountStatus(
             **dict(account),
             limits=plan,
@@ -99,10 +99,10 @@ class Accounts:
 
     def delete(self, account_id: str) -> None:
         """Its keys and sessions stop working at once. The purge then removes all that it owned."""
-        from promptgauge.runs.purge import request_purge
+        from promptgauge.jobs.purge_request import request_purge
 
         self._store.delete(account_id)
-        request_purge(self._site, account_id)
+        request_purge(self._backend, account_id)
 
     def by_identity(self, issuer: str, subject: str) -> Account | None:
         return self._store.of_identity(_identity(issuer, subject))
@@ -116,15 +116,15 @@ class Accounts:
         """Ends its sessions. The next identity with its verified email takes it."""
         self._store.unbind(account_id)
 
-    def create_key(self, account_id: str, name: str = "", once: str | None = None) -> NewApiKey:
-        """Requests with the same `once` make one key."""
+    def create_key(self, account_id: str, name: str = "", idempotency: str | None = None) -> NewApiKey:
+        """Requests with the same `idempotency` make one key."""
         name = name.strip()
         if len(name) > MAX_NAME_CHARS or not name.isprintable():
             raise InvalidInput(f"name: use one line of up to {MAX_NAME_CHARS} characters.")
         if len(self._keys.all(account_id)) >= MAX_KEYS:
             raise InvalidInput(f"An account can have up to {MAX_KEYS} API keys. Revoke one first.")
-        now = self._site.clock.stamp()
-        claim = Once(self._site.table, account_id, once, "key").claim("", now.timestamp())
+        now = self._backend.clock.stamp()
+        claim = IdempotencyKey(self._backend.table, account_id, idempotency, "key").claim("", now.timestamp())
         try:
             key, secret = self._keys.issue(account_id, now, *claim, name=name)
         except ConditionFailed:
@@ -139,14 +139,14 @@ class Accounts:
         self._keys.revoke(account_id, key_id)
 
     def authenticate(self, api_key: str) -> Account:
-        if found := self._keys.find(api_key, self._site.clock.now()):
+        if found := self._keys.find(api_key, self._backend.clock.now()):
             return found[0]
         raise Unauthorized("This API key is unknown here, or has been revoked.")
 
     def _known(self, plan: str) -> str:
-        if plan not in self._site.settings.plans:
+        if plan not in self._backend.settings.plans:
             raise InvalidInput(
-                f"There is no plan named {plan!r}. Choose one of {', '.join(self._site.settings.plans)}."
+                f"There is no plan named {plan!r}. Choose one of {', '.join(self._backend.settings.plans)}."
             )
         return plan
 

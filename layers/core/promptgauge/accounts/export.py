@@ -5,20 +5,20 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from promptgauge.accounts.downloads import Downloads, File
-from promptgauge.accounts.holdings import holdings
-from promptgauge.model.account import Account
+from promptgauge.accounts.export_document import export_document
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.lease import DONE, LeasedSteps, lease_wait_s
+from promptgauge.jobs.tasks import in_thread
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, NotFound
-from promptgauge.model.job import Job, Next, StepName
+from promptgauge.model.service.account import Account
+from promptgauge.model.service.job import Job, Next, StepName
 from promptgauge.model.shape import Shape
-from promptgauge.runs.lease import DONE, LeasedSteps, lease_wait_s
-from promptgauge.runs.tasks import in_thread
-from promptgauge.site import Site
-from promptgauge.storage.accounts import AccountStore
-from promptgauge.storage.documents import Documents
-from promptgauge.storage.jobs import JobRecord, activation
-from promptgauge.storage.layout import account_path, exports_path
-from promptgauge.storage.tombstones import Tombstones
+from promptgauge.storage.repositories.accounts import AccountStore
+from promptgauge.storage.repositories.documents import Documents
+from promptgauge.storage.repositories.jobs import JobRecord, activation
+from promptgauge.storage.repositories.layout import account_path, exports_path
+from promptgauge.storage.repositories.tombstones import Tombstones
 
 LIFE = timedelta(days=1)
 _MAX_PENDING = 3
@@ -42,12 +42,12 @@ class ExportRecord(JobRecord):
 
 
 class Exports:
-    def __init__(self, site: Site, account: Account, origin: str = "") -> None:
-        self._site, self._account_id = site, account.id
-        self._records, self._downloads = _records(site, account.id), Downloads(site, account.id, origin)
+    def __init__(self, backend: Backend, account: Account, origin: str = "") -> None:
+        self._backend, self._account_id = backend, account.id
+        self._records, self._downloads = _records(backend, account.id), Downloads(backend, account.id, origin)
 
     def start(self) -> Export:
-        site, now = self._site, self._site.clock.stamp()
+        backend, now = self._backend, self._backend.clock.stamp()
         self.remove_expired()
         if sum(export.status == "pending" for export in self.all()) >= _MAX_PENDING:
             raise Conflict(f"{_MAX_PENDING} exports are being made already. Wait for one of them.")
@@ -55,8 +55,8 @@ class Exports:
         export = Export(id=job.id, created_at=now, expires_at=now + LIFE)
         record = ExportRecord(job=job, attempt_at=now.timestamp(), export=export, signing_key=secrets.token_hex(32))
         creation = self._records.creation(job.id, record)
-        Tombstones(site.table, job.account_id).write_unless_deleted(creation, activation(job))
-        ExportSteps(site, job).launch()
+        Tombstones(backend.table, job.account_id).write_unless_deleted(creation, activation(job))
+        ExportSteps(backend, job).launch()
         return export
 
     def get(self, export_id: str) -> Export:
@@ -75,17 +75,21 @@ class Exports:
         for record in self._records.all():
             if not self._expired(record):
                 return
-            ExportSteps(self._site, record.job).fail()
-            self._site.blobs.delete(_blob(record.job))
-            self._site.table.delete_all([self._records.key(record.job.id)])
+            ExportSteps(self._backend, record.job).fail()
+            self._backend.blobs.delete(_blob(record.job))
+            self._backend.table.delete_all([self._records.key(record.job.id)])
 
     def _expired(self, record: ExportRecord) -> bool:
-        return record.export.expires_at <= self._site.clock.stamp()
+        return record.export.expires_at <= self._backend.clock.stamp()
 
     def _shown(self, record: ExportRecord) -> Export:
-        site, job = self._site, record.job
-        if not record.ended and site.clock.now() - record.attempt_at > _TIMEOUT_S and not lease_wait_s(site, record):
-            ExportSteps(site, job).fail()
+        backend, job = self._backend, record.job
+        if (
+            not record.ended
+            and backend.clock.now() - record.attempt_at > _TIMEOUT_S
+            and not lease_wait_s(backend, record)
+        ):
+            ExportSteps(backend, job).fail()
             record = self._records.get(job.id)
         if record.export.status == "completed":
             file = File(_blob(job), "promptgauge-export.json", "application/json")
@@ -96,8 +100,8 @@ class Exports:
 class ExportSteps(LeasedSteps[ExportRecord]):
     """`prepare` is the only step."""
 
-    def __init__(self, site: Site, job: Job) -> None:
-        super().__init__(site, job, _records(site, job.account_id))
+    def __init__(self, backend: Backend, job: Job) -> None:
+        super().__init__(backend, job, _records(backend, job.account_id))
 
     async def perform(self, step: StepName, time_left_s: float) -> Next:
         await in_thread(self._write)
@@ -111,20 +115,20 @@ class ExportSteps(LeasedSteps[ExportRecord]):
         self.end(failed)
 
     def _write(self) -> None:
-        site, accounts, account_id = self.site, AccountStore(self.site.table), self.job.account_id
+        backend, accounts, account_id = self.backend, AccountStore(self.backend.table), self.job.account_id
         try:
             if account := accounts.find(account_id):
-                site.blobs.put(_blob(self.job), holdings(site, account))
+                backend.blobs.put(_blob(self.job), export_document(backend, account))
         finally:
             # The purge may have passed already.
             if accounts.find(account_id) is None:
-                site.blobs.delete_folder(exports_path(account_id))
+                backend.blobs.delete_folder(exports_path(account_id))
             elif self.records.find(self.job.id) is None:
-                site.blobs.delete(_blob(self.job))
+                backend.blobs.delete(_blob(self.job))
 
 
-def _records(site: Site, account_id: str) -> Documents[ExportRecord]:
-    return Documents(site.table, account_path(account_id), "export", ExportRecord)
+def _records(backend: Backend, account_id: str) -> Documents[ExportRecord]:
+    return Documents(backend.table, account_path(account_id), "export", ExportRecord)
 
 
 def _blob(job: Job) -> str:

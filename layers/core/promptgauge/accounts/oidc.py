@@ -12,9 +12,9 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.model.account import Account
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import Conflict, Forbidden, SetupError
-from promptgauge.site import Site
+from promptgauge.model.service.account import Account
 
 SELF_SIGN_UP_PLAN = "free"
 _FAILED = "Sign-in failed"
@@ -51,8 +51,8 @@ def read_issuer(env: Mapping[str, str]) -> Issuer | None:
 class Oidc:
     """The browser keeps one attempt's secret. Its state, nonce and verifier are all derived from that."""
 
-    def __init__(self, site: Site, issuer: Issuer) -> None:
-        self._site, self.issuer = site, issuer
+    def __init__(self, backend: Backend, issuer: Issuer) -> None:
+        self._backend, self.issuer = backend, issuer
 
     def begin(self, callback: str) -> tuple[str, str]:
         """Where to send the browser, and the secret for it to keep."""
@@ -78,7 +78,7 @@ class Oidc:
             raise Forbidden(f"The issuer answered {reply.get('error', 'with no code')[:60]}.", title=_FAILED)
         tokens = self._exchange(reply["code"], callback, _digest(f"verifier {secret}"))
         claims = self._verified(str(tokens.get("id_token")), _digest(f"nonce {secret}"))
-        accounts = Accounts(self._site)
+        accounts = Accounts(self._backend)
         if account := accounts.by_identity(claims["iss"], claims["sub"]):
             return account
         account = self._invited(accounts, self._email(claims, tokens))
@@ -99,7 +99,7 @@ class Oidc:
     def _exchange(self, code: str, callback: str, verifier: str) -> dict[str, Any]:
         client_id = self.issuer.client_id
         form = {"grant_type": "authorization_code", "code": code, "redirect_uri": callback, "code_verifier": verifier}
-        secret = self.issuer.client_secret or self._site.provider_env().get("PROMPTGAUGE_OIDC_CLIENT_SECRET")
+        secret = self.issuer.client_secret or self._backend.provider_env().get("PROMPTGAUGE_OIDC_CLIENT_SECRET")
         methods = self._metadata.get("token_endpoint_auth_methods_supported") or ["client_secret_basic"]
         if secret and "client_secret_basic" in methods:
             auth = (quote(client_id, safe=""), quote(secret, safe=""))
@@ -115,7 +115,7 @@ class Oidc:
         # Fetched each time, so that a rotated key works at once. Sign-ins are rare.
         keys: Any = _ask("GET", self._metadata["jwks_uri"])
         required = jwt.JWTClaimsRegistry(
-            now=int(self._site.clock.now()),
+            now=int(self._backend.clock.now()),
             leeway=_LEEWAY_S,
             iss={"essential": True, "value": self._metadata["issuer"]},
             aud={"essential": True, "value": self.issuer.client_id},
@@ -146,7 +146,7 @@ class Oidc:
                 accounts.add(email, SELF_SIGN_UP_PLAN)
         if account := accounts.by_email(email):
             return account
-        whom = self._site.settings.operator_contact or "the operator"
+        whom = self._backend.settings.operator_contact or "the operator"
         raise Forbidden(f"{email} has not been invited. Ask {whom} for an account.", title=_FAILED)
 
 

@@ -2,18 +2,18 @@
 
 from contextlib import suppress
 
-from promptgauge.model.account import Account
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import NotFound
-from promptgauge.site import Site
-from promptgauge.storage.accounts import Credentials
+from promptgauge.model.service.account import Account
+from promptgauge.storage.repositories.accounts import Credentials
 
 SESSION_LIFE_S = 14 * 24 * 3600
 
 
 class Sessions:
-    def __init__(self, site: Site) -> None:
-        self._clock = site.clock
-        self._sessions = Credentials(site.table, "session", "pgs")
+    def __init__(self, backend: Backend) -> None:
+        self._clock = backend.clock
+        self._sessions = Credentials(backend.table, "session", "pgs")
 
     def open(self, account_id: str) -> str:
         """Returns the token for the cookie."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from promptgauge.analysis.figures import count, percent
 from promptgauge.analysis.statistics import kappa, kappa_interval, wilson
-from promptgauge.model.calibration import Calibration, Confusion, Judged, Threshold
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.results.calibration import Calibration, Confusion, Judged, Threshold
 
 JUDGE_THRESHOLD = 0.5
 

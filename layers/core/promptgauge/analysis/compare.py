@@ -7,10 +7,10 @@ from functools import partial
 
 from promptgauge.analysis.pairs import VALUE_OF, Measurement, Pairs, Rivals, conclude, measure
 from promptgauge.analysis.standing import standing_of
-from promptgauge.model.comparison import Comparison, Metric
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.run import RunSpec, RunView
-from promptgauge.model.score import by_case
+from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.run import RunSpec, RunView
+from promptgauge.model.results.score import by_case
 
 
 def compare(baseline: RunView, candidate: RunView, metric: Metric | None = "pass") -> Comparison:

@@ -7,10 +7,10 @@ from typing import Literal
 from promptgauge.analysis.figures import count, percent, points
 from promptgauge.analysis.standing import Tone, standing_of
 from promptgauge.checks.arithmetic import TOLERANCE
-from promptgauge.model.comparison import Comparison, Gap, VariantComparison
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.run import Run
-from promptgauge.model.summary import Summary, VariantSummary
+from promptgauge.model.results.comparison import Comparison, Gap, VariantComparison
+from promptgauge.model.results.run import Run
+from promptgauge.model.results.summary import Summary, VariantSummary
 
 GateStatus = Literal["held", "failed", "incomplete", "ungraded"]
 EXIT_CODES: dict[GateStatus, int] = {"held": 0, "failed": 100, "incomplete": 101, "ungraded": 0}

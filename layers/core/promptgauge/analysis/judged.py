@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from promptgauge.model.calibration import Judged
-from promptgauge.model.case import Case
-from promptgauge.model.result import Result
-from promptgauge.model.run import RunSpec
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.results.calibration import Judged
+from promptgauge.model.results.result import Result
+from promptgauge.model.results.run import RunSpec
 
 _SHOWN_CHARS = 1000
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from promptgauge.analysis.figures import count, p_value
 from promptgauge.analysis.statistics import ALPHA, cases_needed, difference_interval, holm, sign_flip
-from promptgauge.model.comparison import Comparison, Gap, Metric, VariantComparison, Verdict
-from promptgauge.model.result import Score
-from promptgauge.model.score import PASS_VALUES
+from promptgauge.model.results.comparison import Comparison, Gap, Metric, VariantComparison, Verdict
+from promptgauge.model.results.result import Score
+from promptgauge.model.results.score import PASS_VALUES
 
 VALUE_OF: dict[Metric, Callable[[Score], float | None]] = {
     "pass": lambda row: PASS_VALUES.get(row.status),

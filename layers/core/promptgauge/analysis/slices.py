@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from promptgauge.analysis.statistics import wilson
-from promptgauge.model.score import MAX_LABEL_CHARS
-from promptgauge.model.summary import Slice
+from promptgauge.model.results.score import MAX_LABEL_CHARS
+from promptgauge.model.results.summary import Slice
 
 MAX_VALUES = 50
 MAX_KEYS = 200

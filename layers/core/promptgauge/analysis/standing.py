@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from promptgauge.analysis.figures import count
-from promptgauge.model.run import Run
-from promptgauge.model.summary import Summary
+from promptgauge.model.results.run import Run
+from promptgauge.model.results.summary import Summary
 
 # In order of precedence. `incomplete` reached its end with errors or results missing; `partial` ran some of the suite.
 State = Literal["queued", "running", "failed", "cancelled", "incomplete", "partial", "ungraded", "whole"]

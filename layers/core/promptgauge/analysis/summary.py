@@ -10,12 +10,12 @@ from math import inf
 from promptgauge.analysis.pairs import Rivals, conclude
 from promptgauge.analysis.slices import Slices
 from promptgauge.analysis.statistics import wilson
-from promptgauge.model.comparison import Metric
-from promptgauge.model.result import Score
-from promptgauge.model.run import RunView, Subset
-from promptgauge.model.score import MAX_LABEL_CHARS, PASS_VALUES, by_case
-from promptgauge.model.summary import Average, FlakyCase, Latency, Summary, VariantSummary
-from promptgauge.model.variant import Variant
+from promptgauge.model.inputs.variant import Variant
+from promptgauge.model.results.comparison import Metric
+from promptgauge.model.results.result import Score
+from promptgauge.model.results.run import RunView, Subset
+from promptgauge.model.results.score import MAX_LABEL_CHARS, PASS_VALUES, by_case
+from promptgauge.model.results.summary import Average, FlakyCase, Latency, Summary, VariantSummary
 
 WORST = 5
 MAX_FLAKY = 20

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from promptgauge.checks import bounds, criteria, graded, overlap, scripts, structure, text
 from promptgauge.checks.check import Check
+from promptgauge.checks.deterministic import bounds, overlap, scripts, structure, text
+from promptgauge.checks.judged import criteria, graded
 from promptgauge.checks.secrets import filled, public_config, without_secrets
-from promptgauge.model.case import Case, CheckSpec
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.local import Local
-from promptgauge.model.variant import Model
+from promptgauge.model.inputs.case import Case, CheckSpec
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
 from promptgauge.model.wording import closest
-from promptgauge.scripting.errors import ScriptFailed
-from promptgauge.scripting.references import is_local, is_python
-from promptgauge.scripting.templates import KeyPath
+from promptgauge.sandbox.errors import ScriptFailed
+from promptgauge.sandbox.references import is_local, is_python
+from promptgauge.templates.render import KeyPath
 
 NOT = "not-"
 MAX_DEPTH = 16
@@ -51,7 +52,7 @@ def build(spec: CheckSpec, case: Case) -> Check:
     return _kind(spec.type)(spec, case.expected)
 
 
-def validate_check(spec: CheckSpec, case: Case, local: Local | None = None) -> None:
+def validate_check(spec: CheckSpec, case: Case, local: LocalAccess | None = None) -> None:
     """Reads the files that `spec` names, so a server must first refuse what `local_only` lists."""
     _validate(spec, case, local, 1)
 
@@ -119,7 +120,7 @@ def uses_javascript(case: Case) -> bool:
     )
 
 
-def _validate(spec: CheckSpec, case: Case, local: Local | None, depth: int) -> None:
+def _validate(spec: CheckSpec, case: Case, local: LocalAccess | None, depth: int) -> None:
     kind = _kind(spec.type)
     try:
         kind(filled(spec, case, local), case.expected).validate()

@@ -5,11 +5,11 @@ import re
 from typing import Any, ClassVar, NamedTuple
 
 from promptgauge.checks.arithmetic import reaches
-from promptgauge.checks.attempt import Attempt
-from promptgauge.model.case import CheckSpec
+from promptgauge.checks.check_input import CheckInput
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
+from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.wording import clipped
-from promptgauge.scripting.templates import as_text
+from promptgauge.templates.render import as_text
 
 MAX_QUOTED_CHARS = 120
 # `1,000`, or India's `1,00,000`; but not the list `200,404,5000`.
@@ -22,7 +22,7 @@ class NoVerdict(PromptgaugeError):
     title = "The check could not reach a verdict"
 
 
-class Verdict(NamedTuple):
+class CheckVerdict(NamedTuple):
     """`reason` states a fact about the output, so that it reads the same under `not-`."""
 
     passed: bool
@@ -31,9 +31,9 @@ class Verdict(NamedTuple):
     # The score under `not-`, where that is not the rest of 1.
     negated_score: float | None = None
 
-    def negated(self) -> "Verdict":
+    def negated(self) -> "CheckVerdict":
         score = 1 - self.score if self.negated_score is None else self.negated_score
-        return Verdict(not self.passed, score, self.reason)
+        return CheckVerdict(not self.passed, score, self.reason)
 
 
 class Check:
@@ -64,15 +64,15 @@ class Check:
     def validate(self) -> None:
         """Looks for the faults that are too slow to look for on every result."""
 
-    async def decide(self, attempt: Attempt) -> Verdict:
+    async def decide(self, subject: CheckInput) -> CheckVerdict:
         raise NotImplementedError
 
-    def scored(self, score: float, reason: str) -> Verdict:
-        return Verdict(reaches(score, self.threshold), score, reason)
+    def scored(self, score: float, reason: str) -> CheckVerdict:
+        return CheckVerdict(reaches(score, self.threshold), score, reason)
 
 
-def verdict(passed: bool, reason: str) -> Verdict:
-    return Verdict(passed, 1.0 if passed else 0.0, reason)
+def verdict(passed: bool, reason: str) -> CheckVerdict:
+    return CheckVerdict(passed, 1.0 if passed else 0.0, reason)
 
 
 def quoted(text: str) -> str:

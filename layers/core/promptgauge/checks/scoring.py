@@ -5,21 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from promptgauge.checks.arithmetic import reaches, weighted_mean
-from promptgauge.checks.attempt import Attempt, Deferred
 from promptgauge.checks.catalogue import NOT, build, checks_of, is_deterministic
-from promptgauge.checks.check import NoVerdict, Verdict, quoted
-from promptgauge.checks.graded import judge_by_rubric
-from promptgauge.checks.json_values import parse_json
-from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
+from promptgauge.checks.check import CheckVerdict, NoVerdict, quoted
+from promptgauge.checks.check_input import CheckInput, Deferred
+from promptgauge.checks.deterministic.json_values import parse_json
+from promptgauge.checks.deterministic.words import term_coverage
+from promptgauge.checks.judged.graded import judge_by_rubric
+from promptgauge.checks.judged.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
 from promptgauge.checks.secrets import filled, without_secrets
-from promptgauge.checks.words import term_coverage
-from promptgauge.model.case import Case, CheckSpec
 from promptgauge.model.errors import CallFailed, InvalidInput
-from promptgauge.model.local import Local
-from promptgauge.model.result import CheckResult, Result
-from promptgauge.model.variant import Private, Variant
-from promptgauge.scripting.errors import ScriptFailed, ScriptUnusable
-from promptgauge.scripting.templates import as_text
+from promptgauge.model.inputs.case import Case, CheckSpec
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Private, Variant
+from promptgauge.model.results.result import CheckResult, Result
+from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
+from promptgauge.templates.render import as_text
 
 # Stands in for a result's checks while the model's or the case's transform is waiting, or has failed.
 TRANSFORM = "transform"
@@ -30,7 +30,7 @@ _OWN_WORDS = ("javascript", "python", "llm-rubric", "factuality", "g-eval", "cri
 _NO_VERDICT = (ScriptUnusable, NoVerdict, InvalidVerdict, CallFailed, InvalidInput)
 
 
-def grade(result: Result, case: Case, variant: Variant, local: Local | None) -> None:
+def grade(result: Result, case: Case, variant: Variant, local: LocalAccess | None) -> None:
     """Scores the model's text afresh. The status is `pending` while slow or model-graded checks remain."""
     if result.output is None:
         result.status = "error"
@@ -45,17 +45,17 @@ def is_unfinished(result: Result, rubric: str | None) -> bool:
 
 
 async def finish(
-    result: Result, case: Case, variant: Variant, local: Local | None, judge: Judge, rubric: str | None
+    result: Result, case: Case, variant: Variant, local: LocalAccess | None, judge: Judge, rubric: str | None
 ) -> None:
     """Makes one call at a time. If `judge` raises anything but a failed call, the verdicts so far stay in `result`."""
     if result.output is None:
         return
-    attempt = _attempt(result, case, variant, local, judge)
+    subject = _attempt(result, case, variant, local, judge)
     if result.status == "pending" or any(map(_is_pending, result.checks)):
-        await _score(attempt)
+        await _score(subject)
     if rubric and _awaits_judge(result, rubric):
         try:
-            result.judge_score, reason = await judge_by_rubric(attempt.holding(result.output), rubric)
+            result.judge_score, reason = await judge_by_rubric(subject.holding(result.output), rubric)
             result.judge_reason = without_secrets(reason, local)
         except InvalidVerdict:
             result.judge_error = INVALID_PAYLOAD
@@ -72,19 +72,21 @@ def reopen(result: Result) -> None:
         result.status, result.error = "pending", None
 
 
-def _attempt(result: Result, case: Case, variant: Variant, local: Local | None, judge: Judge | None) -> Attempt:
+def _attempt(
+    result: Result, case: Case, variant: Variant, local: LocalAccess | None, judge: Judge | None
+) -> CheckInput:
     text = (result.output or "") if result.raw_output is None else result.raw_output
-    return Attempt(text, text, result, case, variant, local, judge)
+    return CheckInput(text, text, result, case, variant, local, judge)
 
 
-async def _score(attempt: Attempt) -> None:
-    result, case = attempt.result, attempt.case
+async def _score(subject: CheckInput) -> None:
+    result, case = subject.result, subject.case
     specs = checks_of(case)
     try:
-        attempt = await _transformed(attempt)
+        subject = await _transformed(subject)
     except (Deferred, ScriptFailed) as error:
         result.checks = [CheckResult(type=TRANSFORM)]
-        _note(result.checks[0], error, attempt.local)
+        _note(result.checks[0], error, subject.local)
         _conclude(result, [CheckSpec(type=TRANSFORM)], None)
         return
     if case.expected:
@@ -93,32 +95,32 @@ async def _score(attempt: Attempt) -> None:
         result.checks = [_blank(spec) for spec in specs]
     try:
         for spec, check in zip(specs, result.checks, strict=True):
-            await _run(spec, check, attempt)
+            await _run(spec, check, subject)
     finally:
         _conclude(result, specs, case.threshold)
 
 
-async def _transformed(attempt: Attempt) -> Attempt:
-    result, own_text = attempt.result, attempt.text
+async def _transformed(subject: CheckInput) -> CheckInput:
+    result, own_text = subject.result, subject.text
     if calls := result.tool_calls:
         # As in promptfoo: the calls alone, or the whole message when it also has text.
         only_calls = not own_text or parse_json(own_text) == calls
-        attempt = attempt.holding(
+        subject = subject.holding(
             calls if only_calls else {"role": "assistant", "content": own_text, "tool_calls": calls}
         )
-    elif (result.structured or _replies_with_data(attempt.variant, attempt.local)) and isinstance(
+    elif (result.structured or _replies_with_data(subject.variant, subject.local)) and isinstance(
         data := parse_json(own_text), dict | list
     ):
-        attempt = attempt.holding(data)
-    for transform in (attempt.variant.model.transform, attempt.case.transform):
+        subject = subject.holding(data)
+    for transform in (subject.variant.model.transform, subject.case.transform):
         if transform:
-            attempt = await attempt.transformed(transform)
-    if result.raw_output is not None or attempt.variant.model.transform or attempt.case.transform:
-        result.output, result.raw_output = attempt.text, None if attempt.text == own_text else own_text
-    return attempt
+            subject = await subject.transformed(transform)
+    if result.raw_output is not None or subject.variant.model.transform or subject.case.transform:
+        result.output, result.raw_output = subject.text, None if subject.text == own_text else own_text
+    return subject
 
 
-def _replies_with_data(variant: Variant, local: Local | None) -> bool:
+def _replies_with_data(variant: Variant, local: LocalAccess | None) -> bool:
     """As in promptfoo, these reach scripts parsed: a service's whole body, and a vendor's reply to a schema."""
     model = variant.model
     private = local.bound.get(model.binding) if local and model.binding else None
@@ -133,39 +135,39 @@ def _blank(spec: CheckSpec) -> CheckResult:
     return CheckResult(type=spec.type, checks=[_blank(inner) for inner in spec.checks] if spec.checks else None)
 
 
-async def _run(spec: CheckSpec, check: CheckResult, attempt: Attempt) -> None:
+async def _run(spec: CheckSpec, check: CheckResult, subject: CheckInput) -> None:
     if not _is_pending(check):
         return
     try:
         if spec.transform:
-            attempt = await attempt.transformed(spec.transform)
+            subject = await subject.transformed(spec.transform)
         if spec.checks and check.checks:
             for inner_spec, inner in zip(spec.checks, check.checks, strict=True):
-                await _run(inner_spec, inner, attempt)
+                await _run(inner_spec, inner, subject)
             if any(map(_is_pending, check.checks)):
                 return
             verdict = (_best if spec.type.endswith("any-of") else _combine)(spec.checks, check.checks, spec.threshold)
         else:
-            verdict = await _decide(spec, attempt)
+            verdict = await _decide(spec, subject)
     except (Deferred, ScriptFailed, *_NO_VERDICT) as error:
-        _note(check, error, attempt.local, spec)
+        _note(check, error, subject.local, spec)
         return
     if spec.type.startswith(NOT):
         verdict = verdict.negated()
     check.passed, check.score, check.reason = verdict.passed, verdict.score, verdict.reason
 
 
-async def _decide(spec: CheckSpec, attempt: Attempt) -> Verdict:
-    check = build(filled(spec, attempt.case, attempt.local), attempt.case)
-    verdict = await check.decide(attempt)
+async def _decide(spec: CheckSpec, subject: CheckInput) -> CheckVerdict:
+    check = build(filled(spec, subject.case, subject.local), subject.case)
+    verdict = await check.decide(subject)
     if spec.uses_env and "value" in spec.uses_env and check.type not in _OWN_WORDS:
         meets = "meets" if verdict.passed else "does not meet"
         return verdict._replace(reason=f"The output {meets} {check.type} {quoted(as_text(spec.value))}.")
-    reason = without_secrets(verdict.reason, attempt.local, spec)
+    reason = without_secrets(verdict.reason, subject.local, spec)
     return verdict if reason is verdict.reason else verdict._replace(reason=reason)
 
 
-def _note(check: CheckResult, error: Exception, local: Local | None, spec: CheckSpec | None = None) -> None:
+def _note(check: CheckResult, error: Exception, local: LocalAccess | None, spec: CheckSpec | None = None) -> None:
     if isinstance(error, _NO_VERDICT):
         check.error = without_secrets(error.detail, local, spec)
     elif isinstance(error, ScriptFailed):
@@ -173,13 +175,13 @@ def _note(check: CheckResult, error: Exception, local: Local | None, spec: Check
         check.reason = without_secrets(error.detail, local, spec)
 
 
-def _best(specs: list[CheckSpec], checks: list[CheckResult], threshold: float | None) -> Verdict:
+def _best(specs: list[CheckSpec], checks: list[CheckResult], threshold: float | None) -> CheckVerdict:
     counted = _combine(specs, checks, None)  # an error in any of them is an error here
     passed, score = max((bool(check.passed), check.score or 0.0) for check in checks)
-    return Verdict(passed and reaches(score, threshold or 0), score, counted.reason)
+    return CheckVerdict(passed and reaches(score, threshold or 0), score, counted.reason)
 
 
-def _combine(specs: list[CheckSpec], checks: list[CheckResult], threshold: float | None) -> Verdict:
+def _combine(specs: list[CheckSpec], checks: list[CheckResult], threshold: float | None) -> CheckVerdict:
     scores = []
     failed = 0
     for spec, check in zip(specs, checks, strict=True):
@@ -189,7 +191,7 @@ def _combine(specs: list[CheckSpec], checks: list[CheckResult], threshold: float
         failed += spec.weight > 0 and not check.passed
     score = weighted_mean(scores)
     passed = not failed if threshold is None else reaches(score, threshold)
-    return Verdict(passed, score, f"{failed} of {len(checks)} checks failed.")
+    return CheckVerdict(passed, score, f"{failed} of {len(checks)} checks failed.")
 
 
 def _conclude(result: Result, specs: list[CheckSpec], threshold: float | None) -> None:

@@ -3,15 +3,15 @@
 from os.path import commonprefix
 from typing import Any
 
-from promptgauge.model.case import Case, CheckSpec
 from promptgauge.model.errors import SetupError
-from promptgauge.model.local import Local
+from promptgauge.model.inputs.case import Case, CheckSpec
+from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.secrets import ENV_TAG, MASK, env_values, masked, redacted, secrets_in
-from promptgauge.scripting.environment import env_named, require_env
-from promptgauge.scripting.errors import ScriptFailed, ScriptUnusable
-from promptgauge.scripting.prompts import each_string, fill, texts_in, visible_variables
-from promptgauge.scripting.references import need_local
-from promptgauge.scripting.templates import render
+from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
+from promptgauge.sandbox.references import need_local
+from promptgauge.templates.environment import env_named, require_env
+from promptgauge.templates.prompts import each_string, fill, texts_in, visible_variables
+from promptgauge.templates.render import render
 
 _START_CHARS = 16
 
@@ -20,7 +20,7 @@ def public_config(config: dict[str, Any]) -> dict[str, Any]:
     return {name: masked(value, _telling(name)) for name, value in config.items()}
 
 
-def filled(spec: CheckSpec, case: Case, local: Local | None) -> CheckSpec:
+def filled(spec: CheckSpec, case: Case, local: LocalAccess | None) -> CheckSpec:
     if not (spec.uses_env or spec.binding):
         return spec
     local = need_local(local, "A check that uses a secret or the environment")
@@ -42,7 +42,7 @@ def filled(spec: CheckSpec, case: Case, local: Local | None) -> CheckSpec:
     return spec
 
 
-def without_secrets(text: str, local: Local | None, spec: CheckSpec | None = None) -> str:
+def without_secrets(text: str, local: LocalAccess | None, spec: CheckSpec | None = None) -> str:
     """For a reason or an error."""
     if local is None or not (local.env_used or (spec and (spec.uses_env or spec.binding or spec.rubric_prompt))):
         return text

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
-from promptgauge.hosting.executions import ExecutionDriver
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.drivers.executions import ExecutionDriver
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import SetupError
-from promptgauge.model.settings import read_settings
-from promptgauge.site import Site
-from promptgauge.storage.clients import Clients
-from promptgauge.storage.dynamodb import DynamoTable
-from promptgauge.storage.s3 import S3Blobs
+from promptgauge.model.service.settings import read_settings
+from promptgauge.storage.backends.clients import Clients
+from promptgauge.storage.backends.dynamodb import DynamoTable
+from promptgauge.storage.backends.s3 import S3Blobs
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.parameters import SecretsProvider
@@ -24,7 +24,7 @@ _SECRET_LIFE_S = 30
 _ROLE_CREDENTIALS = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
 
 
-def open_aws_site(env: Mapping[str, str], *, clock: Clock | None = None, clients: Clients | None = None) -> Site:
+def open_aws_backend(env: Mapping[str, str], *, clock: Clock | None = None, clients: Clients | None = None) -> Backend:
     """Makes no request, and no client."""
     clients = clients or Clients()
     try:
@@ -34,7 +34,7 @@ def open_aws_site(env: Mapping[str, str], *, clock: Clock | None = None, clients
     except KeyError as missing:
         raise SetupError(f"{missing.args[0]} is not set. The stack sets it for each of its functions.") from None
     blobs = S3Blobs(clients, bucket)
-    return Site(
+    return Backend(
         DynamoTable(clients, table, blobs),
         blobs,
         ExecutionDriver(clients, machine, export),

@@ -10,11 +10,11 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from promptgauge.hosting.metrics import METRICS_NAMESPACE
 from promptgauge.hosting.steps import steps_of
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import StorageError
-from promptgauge.model.job import Job, Next, StepName
-from promptgauge.site import Site
+from promptgauge.model.service.job import Job, Next, StepName
+from promptgauge.model.service.metrics import METRICS_NAMESPACE
 
 Move = StepName | Literal["hand-over"]
 
@@ -23,7 +23,7 @@ class StepFailed(Exception):
     """Stands in for the real exception, whose message Lambda would log and Step Functions would keep for 90 days."""
 
 
-def take_step(site: Site, job: Job, step: Move, context: LambdaContext) -> Next:
+def take_step(backend: Backend, job: Job, step: Move, context: LambdaContext) -> Next:
     logger, metrics = Logger(), EphemeralMetrics(namespace=METRICS_NAMESPACE)
     about = {f"{job.kind}_id": job.id, "account_id": job.account_id, "attempt": job.attempt, "step": step}
     about["request_id"] = context.aws_request_id
@@ -33,7 +33,7 @@ def take_step(site: Site, job: Job, step: Move, context: LambdaContext) -> Next:
             runner.get_loop().set_exception_handler(
                 lambda _, report: logger.warning("Task failed", extra=about | _fault(report.get("exception")))
             )
-            following = runner.run(_take(site, job, step, context.get_remaining_time_in_millis() / 1000))
+            following = runner.run(_take(backend, job, step, context.get_remaining_time_in_millis() / 1000))
     except Exception as error:
         fault = _fault(error)
         logger.error("Step failed", extra=about | fault)
@@ -47,8 +47,8 @@ def take_step(site: Site, job: Job, step: Move, context: LambdaContext) -> Next:
     raise StepFailed(fault["fault"])  # out here, so that the real exception is not chained to it
 
 
-async def _take(site: Site, job: Job, step: Move, time_left_s: float) -> Next:
-    steps = steps_of(site, job)
+async def _take(backend: Backend, job: Job, step: Move, time_left_s: float) -> Next:
+    steps = steps_of(backend, job)
     if step == "hand-over":
         steps.hand_over()
         return Next("done")

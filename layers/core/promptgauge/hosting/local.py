@@ -6,14 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from promptgauge.hosting.steps import steps_of
-from promptgauge.hosting.threads import ThreadDriver
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.drivers.threads import ThreadDriver
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import StorageError
-from promptgauge.model.settings import read_settings
-from promptgauge.site import Site
-from promptgauge.storage.blobs import FileBlobs
-from promptgauge.storage.jobs import active_jobs, job_record
-from promptgauge.storage.sqlite import SqliteTable
+from promptgauge.model.service.settings import read_settings
+from promptgauge.storage.backends.blobs import FileBlobs
+from promptgauge.storage.backends.sqlite import SqliteTable
+from promptgauge.storage.repositories.jobs import active_jobs, job_record
 
 
 def data_folder(env: Mapping[str, str]) -> Path:
@@ -37,19 +37,19 @@ def data_folder(env: Mapping[str, str]) -> Path:
     return folder
 
 
-def open_site(env: Mapping[str, str], *, rpm: int | None = None, clock: Clock | None = None) -> Site:
+def open_backend(env: Mapping[str, str], *, rpm: int | None = None, clock: Clock | None = None) -> Backend:
     folder, clock = data_folder(env), clock or Clock()
     table = SqliteTable(folder / "store.sqlite")
     table.remove_expired(clock.now())
     driver = ThreadDriver(folder / "locks")
     settings = read_settings(env, owner_requests_per_minute=rpm)
-    driver.site = Site(table, FileBlobs(folder / "blobs"), driver, clock, settings, lambda: env)
-    return driver.site
+    driver.backend = Backend(table, FileBlobs(folder / "blobs"), driver, clock, settings, lambda: env)
+    return driver.backend
 
 
-def pick_up(site: Site) -> None:
+def pick_up(backend: Backend) -> None:
     """Continues the jobs that a server left unfinished when it stopped."""
-    for job in list(active_jobs(site.table)):
-        record = job_record(site.table, job)
-        if record and not record.local and not site.driver.is_driving(record.job):
-            steps_of(site, record.job).hand_over()
+    for job in list(active_jobs(backend.table)):
+        record = job_record(backend.table, job)
+        if record and not record.local and not backend.driver.is_driving(record.job):
+            steps_of(backend, record.job).hand_over()

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import SetupError
-from promptgauge.site import Site
 
 if TYPE_CHECKING:
-    from promptgauge.storage.clients import Clients
+    from promptgauge.storage.backends.clients import Clients
 
 
 @dataclass(frozen=True)
 class Stack:
-    site: Site
+    backend: Backend
     url: str
     # None when people sign in through the operator's own issuer, which does its own inviting.
     user_pool_id: str | None
@@ -31,7 +31,7 @@ class Stack:
         self._ask_cognito("admin_delete_user", "UserNotFoundException", Username=email)
 
     def _ask_cognito(self, operation: str, unless: str, **request: object) -> bool:
-        from promptgauge.storage.clients import aws_faults, ignoring
+        from promptgauge.storage.backends.clients import aws_faults, ignoring
 
         if self.user_pool_id:
             with aws_faults("Cognito"), ignoring(unless):
@@ -42,8 +42,8 @@ class Stack:
 
 def open_stack(name: str) -> Stack:
     try:
-        from promptgauge.hosting.aws import open_aws_site
-        from promptgauge.storage.clients import Clients, aws_faults, ignoring
+        from promptgauge.hosting.aws import open_aws_backend
+        from promptgauge.storage.backends.clients import Clients, aws_faults, ignoring
     except ModuleNotFoundError:
         raise SetupError('Reaching a stack needs boto3. In the project\'s folder, run: pip install ".[aws]"') from None
 
@@ -57,4 +57,4 @@ def open_stack(name: str) -> Stack:
     # The API's own settings, so that both agree on the plans.
     with aws_faults("Lambda"):
         env = clients["lambda"].get_function_configuration(FunctionName=outputs["ApiFunction"])["Environment"]
-    return Stack(open_aws_site(env["Variables"], clients=clients), outputs["Url"], outputs.get("UserPool"), clients)
+    return Stack(open_aws_backend(env["Variables"], clients=clients), outputs["Url"], outputs.get("UserPool"), clients)

@@ -1,29 +1,29 @@
 """Finds the steps of a job, for either driver."""
 
-from promptgauge.model.job import Job, Steps
-from promptgauge.site import Site
+from promptgauge.jobs.backend import Backend
+from promptgauge.model.service.job import Job, Steps
 
 
-def steps_of(site: Site, job: Job) -> Steps:
+def steps_of(backend: Backend, job: Job) -> Steps:
     # Imported here, so that a job pays only for its own kind.
     match job.kind:
         case "run":
             from promptgauge.runs.steps import RunSteps
 
-            return RunSteps(site, job)
+            return RunSteps(backend, job)
         case "purge":
-            from promptgauge.runs.purge import PurgeSteps
+            from promptgauge.accounts.purge import PurgeSteps
 
-            return PurgeSteps(site, job)
+            return PurgeSteps(backend, job)
         case "export":
             from promptgauge.accounts.export import ExportSteps
 
-            return ExportSteps(site, job)
+            return ExportSteps(backend, job)
         case "import":
             from promptgauge.suites.import_steps import ImportSteps
 
-            return ImportSteps(site, job)
+            return ImportSteps(backend, job)
         case "sweep":
-            from promptgauge.sweeps.steps import SweepSteps
+            from promptgauge.improve.steps import SweepSteps
 
-            return SweepSteps(site, job)
+            return SweepSteps(backend, job)

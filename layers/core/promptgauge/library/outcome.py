@@ -6,10 +6,10 @@ from pathlib import Path
 
 from promptgauge.analysis.gate import Gate
 from promptgauge.analysis.summary import summary_of
-from promptgauge.model.comparison import Comparison
-from promptgauge.model.result import Result
-from promptgauge.model.run import Run, RunView
-from promptgauge.model.summary import Summary
+from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.result import Result
+from promptgauge.model.results.run import Run, RunView
+from promptgauge.model.results.summary import Summary
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,12 +39,12 @@ class Outcome:
 
     def write(self, path: str | Path) -> None:
         """A report, in the format that the extension names."""
-        from promptgauge.reports.write import write_report
+        from promptgauge.reports.files.write import write_report
 
         write_report(self.view, Path(path), comparison=self.comparison, gate=self.gate)
 
     def print(self, *, table: bool = True) -> None:
-        from promptgauge.reports.terminal import print_run
+        from promptgauge.reports.terminal.run import print_run
 
         print_run(self.view, comparison=self.comparison, gate=self.gate, table=table)
 

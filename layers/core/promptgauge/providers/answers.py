@@ -2,10 +2,10 @@
 
 import re
 
-from promptgauge.model.call import Call, Reply
+from promptgauge.model.inputs.call import Call, Reply
 from promptgauge.providers.encoding import as_output
 from promptgauge.providers.failures import Failure
-from promptgauge.scripting.prompts import texts_in
+from promptgauge.templates.prompts import texts_in
 
 _ENDINGS = {
     **dict.fromkeys(("max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"), "length"),

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic_core import from_json
 
-from promptgauge.checks.judge import DEFAULT_EMBEDDER
-from promptgauge.model.call import Call, Lessons, Reply
+from promptgauge.checks.judged.judge import DEFAULT_EMBEDDER
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed, InvalidInput, SetupError
-from promptgauge.model.local import Local
-from promptgauge.model.variant import Model
+from promptgauge.model.inputs.call import Call, ProviderState, Reply
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.answers import keep_answer, limit_advice
-from promptgauge.providers.cache import ReplyCache, ReplyKey
+from promptgauge.providers.cache.replies import ReplyCache, ReplyKey
 from promptgauge.providers.catalogue import check_model, kind_of, other_default, settled
 from promptgauge.providers.encoding import encode, well_formed
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.session import Session
-from promptgauge.providers.vendor_model import VendorModel
+from promptgauge.providers.vendors.model import VendorModel
 
 T = TypeVar("T")
 
@@ -70,18 +70,18 @@ class Caller:
     def __init__(
         self,
         env: Mapping[str, str],
-        local: Local | None,
+        local: LocalAccess | None,
         *,
         clock: Clock,
         deadline_s: float,
         retries: int,
-        lessons: Lessons,
+        provider_state: ProviderState,
         cache: ReplyCache | None = None,
         permit: Callable[[], Awaitable[None]] | None = None,
         on_spend: Callable[[float], None] | None = None,
     ) -> None:
         self._local = local
-        self._session = Session(env, clock, deadline_s, retries, lessons, permit, on_spend, local)
+        self._session = Session(env, clock, deadline_s, retries, provider_state, permit, on_spend, local)
         self._cache = cache if cache and not cache.idle else None
         self._known: dict[str, list[tuple[Model, Answerer]]] = {}
         self._flush_timer: asyncio.TimerHandle | None = None
@@ -128,7 +128,7 @@ class Caller:
             raise self._failed(problem) from None
         usable(reply)
         if key:
-            dropped = self._session.lessons.dropped.get(call.model.id) if call.added else None
+            dropped = self._session.provider_state.dropped.get(call.model.id) if call.added else None
             self._keep(key, reply, dropped=dropped)
         return reply
 
@@ -169,7 +169,7 @@ class Caller:
             return Echo()
         if kind == "vendor" or self._local is None:
             return VendorModel(model, self._local, self._session)
-        from promptgauge.providers.own import OwnModel
+        from promptgauge.providers.custom.model import OwnModel
 
         return OwnModel(kind, model, self._local, self._session)
 
@@ -202,7 +202,7 @@ class Caller:
             return None  # cached for a reader that asked less of it
         self._cache.used(key, entry)
         if "dropped" in kept:
-            dropped = self._session.lessons.dropped.setdefault(model.id, [])
+            dropped = self._session.provider_state.dropped.setdefault(model.id, [])
             dropped.extend([name for name in kept["dropped"] if name not in dropped])
         return value
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Literal
 
-from promptgauge.checks.judge import DEFAULT_EMBEDDER
+from promptgauge.checks.judged.judge import DEFAULT_EMBEDDER
 from promptgauge.model.errors import InvalidInput, SetupError
-from promptgauge.model.local import Local
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
 from promptgauge.model.secrets import redacted
-from promptgauge.model.variant import Model
-from promptgauge.providers.endpoint import endpoint_of
 from promptgauge.providers.settings import bound_to, local_settings, private_of, standardise
-from promptgauge.scripting.references import is_local
+from promptgauge.providers.vendors.endpoint import endpoint_of
+from promptgauge.sandbox.references import is_local
 
 Kind = Literal["echo", "vendor", "function", "command", "script", "http"]
 
@@ -25,7 +25,7 @@ _KINDS: list[tuple[re.Pattern[str], Kind]] = [
 ]
 
 
-def kind_of(model: Model, local: Local | None) -> Kind:
+def kind_of(model: Model, local: LocalAccess | None) -> Kind:
     if callable(bound_to(model, local)):
         return "function"
     return next((kind for pattern, kind in _KINDS if pattern.match(model.id)), "vendor")
@@ -41,7 +41,7 @@ def local_only(model: Model) -> list[str]:
     return [*found, f"the function, key or private settings of {model.id}"] if model.binding else found
 
 
-def check_model(model: Model, env: Mapping[str, str], local: Local | None, *, need_key: bool = True) -> None:
+def check_model(model: Model, env: Mapping[str, str], local: LocalAccess | None, *, need_key: bool = True) -> None:
     """Without `need_key`, nothing has to be installed or set: for validating, estimating and replaying."""
     model = settled(model, env)
     if local is None and (refused := local_only(model)):
@@ -57,14 +57,14 @@ def check_model(model: Model, env: Mapping[str, str], local: Local | None, *, ne
         raise type(problem)(redacted(problem.detail, dict(private.from_env))) from None
 
 
-def _check_provider(model: Model, env: Mapping[str, str], local: Local | None, need_key: bool) -> None:
+def _check_provider(model: Model, env: Mapping[str, str], local: LocalAccess | None, need_key: bool) -> None:
     kind = kind_of(model, local)
     if kind == "vendor":
         endpoint = endpoint_of(model, env, local)
         if need_key and endpoint.lacks:
             raise SetupError(endpoint.lacks)
     elif local and kind != "echo":
-        from promptgauge.providers.own import own_provider
+        from promptgauge.providers.custom.model import own_provider
 
         provider = own_provider(kind, model, local)
         if need_key:

@@ -4,9 +4,9 @@ import random
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, NoReturn, TypeVar
 
-from promptgauge.model.call import Lessons
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed
+from promptgauge.model.inputs.call import ProviderState
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.pace import Pace
 
@@ -34,14 +34,14 @@ class Provider:
         advice: Advice,
         *,
         clock: Clock,
-        lessons: Lessons,
+        provider_state: ProviderState,
         permit: Callable[[], Awaitable[None]] | None,
         scrub: Callable[[str], str],
     ) -> None:
         self._name = name
         self._advice = advice
         self._clock = clock
-        self._halted = lessons.halted
+        self._halted = provider_state.halted
         self._permit = permit
         self._scrub = scrub
         self._pace = Pace(clock)

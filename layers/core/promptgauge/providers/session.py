@@ -7,18 +7,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote_plus
 
-from promptgauge.model.call import Lessons
 from promptgauge.model.clock import Clock
-from promptgauge.model.local import Local
+from promptgauge.model.inputs.call import ProviderState
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
 from promptgauge.model.secrets import MASK, env_values, redacted, secrets_in
-from promptgauge.model.variant import Model
 from promptgauge.providers.failures import scrub
 from promptgauge.providers.provider import Advice, Provider
 from promptgauge.providers.settings import private_of, settings_of
-from promptgauge.scripting.prompts import texts_in
+from promptgauge.templates.prompts import texts_in
 
 if TYPE_CHECKING:
-    from promptgauge.providers.wire import Wire
+    from promptgauge.providers.transport.wire import Wire
 
 _MAY_BE_SECRET = re.compile(r"key|token|secret|password|credential|authorization|cookie", re.I)
 
@@ -33,10 +33,10 @@ class Session:
     clock: Clock
     deadline_s: float
     retries: int
-    lessons: Lessons
+    provider_state: ProviderState
     permit: Callable[[], Awaitable[None]] | None
     on_spend: Callable[[float], None] | None
-    local: Local | None = None
+    local: LocalAccess | None = None
     # Each with what takes its place.
     _secrets: dict[str, str] = field(default_factory=dict)
     _providers: dict[str, Provider] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Session:
     @property
     def wire(self) -> "Wire":
         if self._wire is None:
-            from promptgauge.providers.wire import Wire
+            from promptgauge.providers.transport.wire import Wire
 
             self._wire = Wire(self.env, self.deadline_s)
         return self._wire
@@ -54,7 +54,7 @@ class Session:
         name = redacted(name, self._secrets)  # a provider that halts is stored by name
         if name not in self._providers:
             self._providers[name] = Provider(
-                name, advice, clock=self.clock, lessons=self.lessons, permit=self.permit, scrub=self.scrub
+                name, advice, clock=self.clock, provider_state=self.provider_state, permit=self.permit, scrub=self.scrub
             )
         return self._providers[name]
 

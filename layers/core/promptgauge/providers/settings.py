@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.local import Local
-from promptgauge.model.variant import Model, Private
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model, Private
 from promptgauge.model.wording import closest
 
-Settings = dict[str, Any]
+ModelSettings = dict[str, Any]
 
 # These shape a reply, and can neither redirect a call nor change what it is billed at.
 HARMLESS = {
@@ -53,28 +53,28 @@ _TYPES: dict[str, tuple[type, str]] = {
 }
 
 
-def bound_to(model: Model, local: Local | None) -> Any:
+def bound_to(model: Model, local: LocalAccess | None) -> Any:
     """The model's private part, or the function that stands for it."""
     return local.bound.get(model.binding) if local and model.binding else None
 
 
-def private_of(model: Model, local: Local | None) -> Private:
+def private_of(model: Model, local: LocalAccess | None) -> Private:
     bound = bound_to(model, local)
     return bound if isinstance(bound, Private) else Private({})
 
 
-def settings_of(model: Model, local: Local | None) -> Settings:
+def settings_of(model: Model, local: LocalAccess | None) -> ModelSettings:
     return {**model.config, **private_of(model, local).settings} if model.binding else model.config
 
 
-def real_id(model: Model, local: Local | None) -> str:
+def real_id(model: Model, local: LocalAccess | None) -> str:
     """With the secrets that the stored id leaves out."""
     return private_of(model, local).id or model.id
 
 
-def standardise(given: Mapping[str, Any]) -> Settings:
+def standardise(given: Mapping[str, Any]) -> ModelSettings:
     """Gives each vendor's own spelling of a setting its name in OpenAI's protocol."""
-    settings: Settings = {}
+    settings: ModelSettings = {}
     for name, value in given.items():
         if name in _GROUPS and isinstance(value, dict):
             settings.update(standardise(value))
@@ -90,16 +90,16 @@ def standardise(given: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def sent_part(settings: Settings) -> Settings:
+def sent_part(settings: ModelSettings) -> ModelSettings:
     """Of standardised settings, those that go in the request."""
     return {name: value for name, value in settings.items() if name in _SENT or name == "passthrough"}
 
 
-def local_settings(settings: Settings) -> list[str]:
+def local_settings(settings: ModelSettings) -> list[str]:
     return [name for name in settings if name not in {*HARMLESS, *_IDLE, *PRICES, "maxRetries"}]
 
 
-def check_settings(model_id: str, settings: Settings, *, hosted: bool) -> None:
+def check_settings(model_id: str, settings: ModelSettings, *, hosted: bool) -> None:
     """Takes the standardised settings of a vendor's model."""
     passthrough = settings.get("passthrough")
     if {"models", "route"} & {*settings, *(passthrough if isinstance(passthrough, dict) else ())}:
@@ -119,7 +119,7 @@ def refuse_unknown(model_id: str, names: Iterable[str], known: set[str], advice:
             raise InvalidInput(f"{model_id}: unknown setting {name!r}. {hint}")
 
 
-def check_types(model_id: str, settings: Settings) -> None:
+def check_types(model_id: str, settings: ModelSettings) -> None:
     for name, value in settings.items():
         if name in _NUMBERS and (type(value) not in (int, float) or not 0 <= value < math.inf):
             raise InvalidInput(f"{model_id}: the setting {name!r} must be a number, 0 or more.")

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from promptgauge.analysis.figures import cost, count, duration, percent
 from promptgauge.analysis.gate import comparison_tone
 from promptgauge.analysis.standing import standing_of
-from promptgauge.model.comparison import Comparison, VariantComparison
-from promptgauge.model.result import CheckResult, Result
-from promptgauge.model.run import Run, RunView
-from promptgauge.model.summary import Average, Slice, Summary, VariantSummary
+from promptgauge.model.results.comparison import Comparison, VariantComparison
+from promptgauge.model.results.result import CheckResult, Result
+from promptgauge.model.results.run import Run, RunView
+from promptgauge.model.results.summary import Average, Slice, Summary, VariantSummary
 
 METRIC_NAMES = {"pass": "pass rate", "score": "mean score", "judge": "mean judge score"}
 # Control characters, and those that reorder the text around them.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from promptgauge.model.case import Case
-from promptgauge.model.result import Result, Score
-from promptgauge.model.run import RunView
-from promptgauge.model.score import PASS_VALUES
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.results.result import Result, Score
+from promptgauge.model.results.run import RunView
+from promptgauge.model.results.score import PASS_VALUES
 
 # Where one result stands for a case's repeats, it is the one that is lowest here.
 SEVERITY = {"failed": 0, "error": 1, "pending": 2, "passed": 3, "ungraded": 4}

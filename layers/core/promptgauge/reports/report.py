@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from promptgauge.analysis.gate import Gate
 from promptgauge.analysis.summary import summary_of
-from promptgauge.model.comparison import Comparison
-from promptgauge.model.run import RunView
-from promptgauge.model.summary import Summary
+from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.run import RunView
+from promptgauge.model.results.summary import Summary
 
 
 @dataclass(frozen=True)

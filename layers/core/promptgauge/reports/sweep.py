@@ -4,9 +4,9 @@ import re
 
 from promptgauge.analysis.figures import count, percent
 from promptgauge.checks.arithmetic import reaches
-from promptgauge.checks.criteria import band
-from promptgauge.model.sweep import Sweep
-from promptgauge.reports.charts import Point, Series, line_chart
+from promptgauge.checks.judged.criteria import band
+from promptgauge.model.results.sweep import Sweep
+from promptgauge.reports.html.charts import Point, Series, line_chart
 
 _VENDORS = {"openai": "openai", "codex": "openai", "anthropic": "anthropic", "google": "google"}
 _VENDOR_AND_MODEL = re.compile(r"([\w.-]+)/.+")

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from promptgauge.analysis.summary import summarise
-from promptgauge.model.call import Lessons
-from promptgauge.model.run import Progress
+from promptgauge.model.inputs.call import ProviderState
+from promptgauge.model.results.run import Progress
 from promptgauge.runs.view import StoredRun
-from promptgauge.storage.runs import RunRecord
+from promptgauge.storage.repositories.runs import RunRecord
 
 
 def summarised(view: StoredRun) -> Callable[[RunRecord], None]:
@@ -28,9 +28,9 @@ def summarised(view: StoredRun) -> Callable[[RunRecord], None]:
     return change
 
 
-def notes_of(lessons: Lessons) -> list[str]:
+def notes_of(provider_state: ProviderState) -> list[str]:
     dropped = (
         f"{model} rejected {' and '.join(settings)}, which promptgauge had added, so its calls went without."
-        for model, settings in lessons.dropped.items()
+        for model, settings in provider_state.dropped.items()
     )
-    return [*dropped, *lessons.halted.values()]
+    return [*dropped, *provider_state.halted.values()]

@@ -3,42 +3,42 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import StorageError
-from promptgauge.model.job import Job
-from promptgauge.site import Site
-from promptgauge.storage.jobs import activation, active_jobs, deactivation, job_record
-from promptgauge.storage.layout import run_path, suite_path
-from promptgauge.storage.suites import SuiteStore
+from promptgauge.model.service.job import Job
+from promptgauge.storage.repositories.jobs import activation, active_jobs, deactivation, job_record
+from promptgauge.storage.repositories.layout import run_path, suite_path
+from promptgauge.storage.repositories.suites import SuiteStore
 
 
 @contextmanager
-def drafting(site: Site, job: Job) -> Iterator[None]:
+def drafting(backend: Backend, job: Job) -> Iterator[None]:
     """Call while holding the job's lock, which is how others know that the draft is alive."""
-    site.table.write(activation(job))
+    backend.table.write(activation(job))
     try:
-        for other in list(active_jobs(site.table, job.account_id)):
-            if other.kind == "run" and not _is_stored(site, other) and not site.driver.is_driving(other):
-                _discard(site, other)
+        for other in list(active_jobs(backend.table, job.account_id)):
+            if other.kind == "run" and not _is_stored(backend, other) and not backend.driver.is_driving(other):
+                _discard(backend, other)
         yield
     except BaseException:
         with suppress(StorageError):  # the next draft does it instead
-            _discard(site, job)
+            _discard(backend, job)
         raise
 
 
-def _is_stored(site: Site, job: Job) -> bool:
-    return job_record(site.table, job) is not None
+def _is_stored(backend: Backend, job: Job) -> bool:
+    return job_record(backend.table, job) is not None
 
 
-def _discard(site: Site, job: Job) -> None:
-    if _is_stored(site, job):
+def _discard(backend: Backend, job: Job) -> None:
+    if _is_stored(backend, job):
         return
     path = run_path(job.account_id, job.suite_id, job.id)
-    site.table.delete_all([item.key for item in site.table.query(path)])
-    site.blobs.delete_folder(path)
+    backend.table.delete_all([item.key for item in backend.table.query(path)])
+    backend.blobs.delete_folder(path)
     alone = all(
-        other.id == job.id or other.suite_id != job.suite_id for other in active_jobs(site.table, job.account_id)
+        other.id == job.id or other.suite_id != job.suite_id for other in active_jobs(backend.table, job.account_id)
     )
-    if alone and SuiteStore(site.table, job.account_id).delete_if_never_run(job.suite_id):
-        site.blobs.delete_folder(suite_path(job.account_id, job.suite_id))
-    site.table.write(deactivation(job))
+    if alone and SuiteStore(backend.table, job.account_id).delete_if_never_run(job.suite_id):
+        backend.blobs.delete_folder(suite_path(job.account_id, job.suite_id))
+    backend.table.write(deactivation(job))

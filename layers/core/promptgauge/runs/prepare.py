@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 
 from promptgauge.checks.scoring import reopen
-from promptgauge.model.case import Case
-from promptgauge.model.local import Local
-from promptgauge.model.plan import Plan
-from promptgauge.model.run import RunSpec
-from promptgauge.runs.census import Census
+from promptgauge.engine.call_count import CallCount
+from promptgauge.jobs.backend import Backend
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.results.run import RunSpec
+from promptgauge.model.service.plan import Plan
 from promptgauge.runs.view import StoredRun
-from promptgauge.site import Site
-from promptgauge.storage.frozen import Frozen, Manifest
-from promptgauge.storage.runs import RunRecord
+from promptgauge.storage.repositories.frozen import Frozen, Manifest
+from promptgauge.storage.repositories.runs import RunRecord
 
 # A window's length, in rounds of the calls in flight. Its tail costs about two rounds, but until it ends its outputs
 # wait for their judge.
@@ -28,34 +28,40 @@ def in_flight(spec: RunSpec, plan: Plan) -> int:
     return 1 if spec.delay_ms else min(spec.max_concurrency or plan.in_flight, plan.max_in_flight)
 
 
-def vet(site: Site, census: Census, plan: Plan, local: Local | None, *, need_keys: bool = True) -> None:
-    census.check_against(plan)
+def vet(backend: Backend, counted: CallCount, plan: Plan, local: LocalAccess | None, *, need_keys: bool = True) -> None:
+    counted.check_against(plan)
     if local is None:  # a file's reader has done this, and with the line
-        census.check_variables()
-    census.settle_models(local.env if local else site.provider_env(), local, need_keys=need_keys)
+        counted.check_variables()
+    counted.settle_models(local.env if local else backend.provider_env(), local, need_keys=need_keys)
 
 
 def freeze(
-    site: Site, record: RunRecord, spec: RunSpec, cases: Iterable[Case], local: Local | None, *, need_keys: bool = True
+    backend: Backend,
+    record: RunRecord,
+    spec: RunSpec,
+    cases: Iterable[Case],
+    local: LocalAccess | None,
+    *,
+    need_keys: bool = True,
 ) -> None:
     """Stores the run's own copy of its cases, and fills in what they tell of it."""
-    frozen = Frozen(site.blobs, record.job)
-    census = Census(spec, regrade=record.run.regrade_of is not None)
-    bounds = frozen.put_cases(census.counting(cases))
-    vet(site, census, record.plan, local, need_keys=need_keys)
+    frozen = Frozen(backend.blobs, record.job)
+    counted = CallCount(spec, regrade=record.run.regrade_of is not None)
+    bounds = frozen.put_cases(counted.counting(cases))
+    vet(backend, counted, record.plan, local, need_keys=need_keys)
 
     if local is None:  # a file's reader has its own
-        record.run.notes += census.notes()
-    rounds = _ROUNDS if not census.judge_calls else _CAPPED_ROUNDS if spec.max_cost_usd else _JUDGED_ROUNDS
+        record.run.notes += counted.notes()
+    rounds = _ROUNDS if not counted.judge_calls else _CAPPED_ROUNDS if spec.max_cost_usd else _JUDGED_ROUNDS
     results = min(in_flight(spec, record.plan) * rounds, _MOST_WINDOW_RESULTS)
     manifest = Manifest(spec=spec, bounds=bounds)
     manifest.window_cases = max(1, results // manifest.results_a_case)
     frozen.put_manifest(manifest)
     record.run.judge_model = spec.judge.id if spec.judge else None
-    record.run.progress.total = record.settled.total = census.results
+    record.run.progress.total = record.settled.total = counted.results
 
 
-def clear_errors(site: Site, view: StoredRun) -> None:
+def clear_errors(backend: Backend, view: StoredRun) -> None:
     """Empties the places of failed calls, and reopens failed judgements, so that the steps do them again."""
     for window in range(min(view.record.reached + 1, view.frozen.manifest.windows)):
         scores = view.store.scores(window)
@@ -71,7 +77,7 @@ def clear_errors(site: Site, view: StoredRun) -> None:
                 reopen(result)
                 reopened.append(view.store.item(result))
                 if len(reopened) == _REOPENED_AT_ONCE:
-                    site.table.put_all(reopened)
+                    backend.table.put_all(reopened)
                     reopened = []
-        site.table.put_all(reopened)
+        backend.table.put_all(reopened)
         view.store.delete(unanswered)

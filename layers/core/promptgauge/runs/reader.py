@@ -2,30 +2,30 @@
 
 from contextlib import suppress
 
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.lease import is_abandoned
 from promptgauge.model.errors import NotFound
-from promptgauge.model.run import Run
+from promptgauge.model.results.run import Run
 from promptgauge.model.shape import Page
 from promptgauge.runs.conclusion import summarised
-from promptgauge.runs.lease import is_abandoned
 from promptgauge.runs.view import StoredRun
-from promptgauge.site import Site
-from promptgauge.storage.documents import Documents
-from promptgauge.storage.runs import RunRecord, run_records, suite_pointer, suites_of_runs
-from promptgauge.storage.suites import SuiteStore
-from promptgauge.storage.tombstones import Tombstones
+from promptgauge.storage.repositories.documents import Documents
+from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer, suites_of_runs
+from promptgauge.storage.repositories.suites import SuiteStore
+from promptgauge.storage.repositories.tombstones import Tombstones
 
 RUNS_A_PAGE = 25
 
 
 class RunReader:
-    def __init__(self, site: Site, account_id: str) -> None:
-        self._site, self._account_id = site, account_id
+    def __init__(self, backend: Backend, account_id: str) -> None:
+        self._backend, self._account_id = backend, account_id
 
     def view(self, suite_id: str, run_id: str) -> StoredRun:
         return self._views(suite_id, [self._records(suite_id).get(run_id)])[0]
 
     def find(self, run_id: str) -> StoredRun:
-        pointer = self._site.table.get(suite_pointer(self._account_id, run_id))
+        pointer = self._backend.table.get(suite_pointer(self._account_id, run_id))
         if pointer is None:
             raise NotFound(f"There is no run with the id {run_id}.")
         return self.view(pointer.body.decode(), run_id)
@@ -38,7 +38,7 @@ class RunReader:
     def newest(self, limit: int) -> list[Run]:
         """Of every suite."""
         runs: list[Run] = []
-        for run_id, suite_id in suites_of_runs(self._site.table, self._account_id):
+        for run_id, suite_id in suites_of_runs(self._backend.table, self._account_id):
             with suppress(NotFound):  # its suite has been deleted
                 runs.append(self.view(suite_id, run_id).run)
             if len(runs) == limit:
@@ -46,12 +46,12 @@ class RunReader:
         return runs
 
     def _records(self, suite_id: str) -> Documents[RunRecord]:
-        SuiteStore(self._site.table, self._account_id).require(suite_id)
-        return run_records(self._site.table, self._account_id, suite_id)
+        SuiteStore(self._backend.table, self._account_id).require(suite_id)
+        return run_records(self._backend.table, self._account_id, suite_id)
 
     def _views(self, suite_id: str, records: list[RunRecord]) -> list[StoredRun]:
-        gone = Tombstones(self._site.table, self._account_id).cases(suite_id)
-        views = [StoredRun(self._site, self._truthful(record)) for record in records]
+        gone = Tombstones(self._backend.table, self._account_id).cases(suite_id)
+        views = [StoredRun(self._backend, self._fail_if_abandoned(record)) for record in records]
         for view in views:
             view.gone = gone
             # Until the purge stores the same.
@@ -60,11 +60,11 @@ class RunReader:
                 summarised(view)(view.record)
         return views
 
-    def _truthful(self, record: RunRecord) -> RunRecord:
-        if not is_abandoned(self._site, record):
+    def _fail_if_abandoned(self, record: RunRecord) -> RunRecord:
+        if not is_abandoned(self._backend, record):
             return record
         from promptgauge.runs.steps import RunSteps  # brings in the checks and providers, which reading seldom needs
 
-        steps = RunSteps(self._site, record.job)
+        steps = RunSteps(self._backend, record.job)
         steps.fail()
         return steps.records.get(record.job.id)

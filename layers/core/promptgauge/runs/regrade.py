@@ -8,16 +8,16 @@ from typing import Any
 from pydantic_core import to_json
 
 from promptgauge.checks.scoring import grade
-from promptgauge.model.case import Case
-from promptgauge.model.local import Local
-from promptgauge.model.result import Result
-from promptgauge.model.run import Run, RunSpec, RunView
+from promptgauge.jobs.backend import Backend
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.results.result import Result
+from promptgauge.model.results.run import Run, RunSpec, RunView
 from promptgauge.providers.catalogue import kind_of
 from promptgauge.runs.view import StoredRun
-from promptgauge.scripting.prompts import prompt_variables
-from promptgauge.scripting.templates import as_text
-from promptgauge.site import Site
-from promptgauge.storage.table import Item
+from promptgauge.storage.backends.table import Item
+from promptgauge.templates.prompts import prompt_variables
+from promptgauge.templates.render import as_text
 
 # What made the outputs stays as it was. The rest of a case says how to grade them.
 _MADE_THE_OUTPUT = {"id", "uses_env", "prefix", "suffix", "provider_output", "variants"}
@@ -87,7 +87,7 @@ def _question(case: Case, variables: dict[str, Any]) -> bytes:
     return blake2b(to_json([sorted(variables.items()), case.prefix, case.suffix, case.provider_output])).digest()
 
 
-def copy_outputs(site: Site, source: RunView, target: StoredRun, local: Local | None) -> None:
+def copy_outputs(backend: Backend, source: RunView, target: StoredRun, local: LocalAccess | None) -> None:
     spec, manifest = target.spec, target.frozen.manifest
     numbers = {variant.name: number for number, variant in enumerate(spec.variants)}
     indexes = {case.id: index for index in range(manifest.cases) if (case := target.frozen.case(index))}
@@ -108,7 +108,7 @@ def copy_outputs(site: Site, source: RunView, target: StoredRun, local: Local | 
         batch.append(target.store.item(result))
         size += len(batch[-1].body)
         if size >= _BATCH_BYTES:
-            site.table.put_all(batch)
+            backend.table.put_all(batch)
             batch, size = [], 0
-    site.table.put_all(batch)
+    backend.table.put_all(batch)
     target.record.reached = manifest.windows

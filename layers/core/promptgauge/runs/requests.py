@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from promptgauge.model.run import MAX_IN_FLIGHT, MAX_REPEAT, RunSpec, Subset
+from promptgauge.model.results.run import MAX_IN_FLIGHT, MAX_REPEAT, RunSpec, Subset
 from promptgauge.model.shape import Shape
 
 ModelId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]

@@ -5,20 +5,20 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
 
 from promptgauge.checks.scoring import finish
-from promptgauge.model.case import Case
-from promptgauge.model.local import Local
-from promptgauge.model.result import Result
-from promptgauge.providers.cache import ReplyCache
-from promptgauge.runs.calls import Calls, ModelJudge
-from promptgauge.runs.outputs import answer_to, result_of
+from promptgauge.engine.budget import Calls, ModelJudge
+from promptgauge.engine.evaluate import answer_to, result_of
+from promptgauge.engine.pool import CallPool
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.tasks import beside
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.results.result import Result
+from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.runs.prepare import in_flight
-from promptgauge.runs.pump import Pump
-from promptgauge.runs.tasks import beside
 from promptgauge.runs.view import StoredRun
 from promptgauge.runs.window import Slot, Window
 from promptgauge.runs.writer import Writer
-from promptgauge.site import Site
-from promptgauge.storage.table import Item
+from promptgauge.storage.backends.table import Item
 
 T = TypeVar("T")
 
@@ -26,21 +26,21 @@ T = TypeVar("T")
 class Shift:
     def __init__(
         self,
-        site: Site,
+        backend: Backend,
         view: StoredRun,
         window: Window,
         writer: Writer,
         time_left_s: float,
-        local: Local | None,
+        local: LocalAccess | None,
         cache: ReplyCache | None,
         is_cancelled: Callable[[], Awaitable[bool]],
     ) -> None:
         spec, slots = view.spec, in_flight(view.spec, view.record.plan)
-        self._clock, self._spec, self._store, self._writer, self._local = site.clock, spec, view.store, writer, local
+        self._clock, self._spec, self._store, self._writer, self._local = backend.clock, spec, view.store, writer, local
         self._variants = {variant.name: variant for variant in spec.variants}
         self.window = window
         self.calls = Calls(
-            site,
+            backend,
             view.record,
             is_cancelled,
             local=local,
@@ -50,7 +50,7 @@ class Shift:
             spent_usd=view.run.spent_usd,
             max_cost_usd=spec.max_cost_usd,
         )
-        self.pump = Pump(self.calls, slots, time_left_s)
+        self.pump = CallPool(self.calls, slots, time_left_s)
 
     async def generate(self) -> bool:
         """Whether every output of the window is there."""

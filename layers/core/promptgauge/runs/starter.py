@@ -4,19 +4,20 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from promptgauge.checks.catalogue import judge_calls
-from promptgauge.model.account import Account
-from promptgauge.model.call import Lessons
-from promptgauge.model.case import Case
+from promptgauge.engine.call_count import CallCount
+from promptgauge.jobs.admission import admitted, begun_once, check_calls, check_spec, require_paid
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.lease import request_cancel
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
-from promptgauge.model.job import Job
-from promptgauge.model.local import Local
-from promptgauge.model.run import Progress, Run, RunSpec
-from promptgauge.model.suite import DEFAULT_RUBRIC, Suite
-from promptgauge.model.variant import Model, Prompt, variants_of
-from promptgauge.runs.admission import admitted, begun_once, check_calls, check_spec, require_paid
-from promptgauge.runs.census import Census
-from promptgauge.runs.lease import request_cancel
+from promptgauge.model.inputs.call import ProviderState
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.suite import DEFAULT_RUBRIC, Suite
+from promptgauge.model.inputs.variant import Model, Prompt, variants_of
+from promptgauge.model.results.run import Progress, Run, RunSpec
+from promptgauge.model.service.account import Account
+from promptgauge.model.service.job import Job
 from promptgauge.runs.prepare import freeze, vet
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.regrade import mark_as_regrade, with_todays_checks
@@ -24,13 +25,12 @@ from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, Uploa
 from promptgauge.runs.steps import RunSteps
 from promptgauge.runs.view import StoredRun
 from promptgauge.runs.window import slots_of
-from promptgauge.site import Site
-from promptgauge.storage.frozen import Frozen, Manifest
-from promptgauge.storage.jobs import activation
-from promptgauge.storage.once import Once
-from promptgauge.storage.runs import RunRecord, run_records, suite_pointer
-from promptgauge.storage.suites import SuiteStore
-from promptgauge.storage.table import Item, Put, Write
+from promptgauge.storage.backends.table import Item, Put, Write
+from promptgauge.storage.repositories.frozen import Frozen, Manifest
+from promptgauge.storage.repositories.idempotency import IdempotencyKey
+from promptgauge.storage.repositories.jobs import activation
+from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer
+from promptgauge.storage.repositories.suites import SuiteStore
 
 # A run of more cases than this is counted and frozen by Prepare, and not while its request waits.
 _CASES_A_REQUEST = 50
@@ -39,40 +39,40 @@ _CASES_A_REQUEST = 50
 class RunStarter:
     """`key` is a request's `Idempotency-Key`."""
 
-    def __init__(self, site: Site, account: Account) -> None:
-        self._site, self._account = site, account
-        self.plan = site.plan_of(account)
-        self._suites = SuiteStore(site.table, account.id)
-        self._reader = RunReader(site, account.id)
+    def __init__(self, backend: Backend, account: Account) -> None:
+        self._backend, self._account = backend, account
+        self.plan = backend.plan_of(account)
+        self._suites = SuiteStore(backend.table, account.id)
+        self._reader = RunReader(backend, account.id)
 
     def start(self, suite_id: str, request: RunRequest, key: str | None = None) -> Run:
         suite = self._suites.get(suite_id)
 
-        def begin(once: Once) -> str:
+        def begin(idempotency: IdempotencyKey) -> str:
             if suite.source:
                 raise Conflict("This suite is kept in a file. Run it from there, with `promptgauge eval`.")
             models = [Model(id=model_id) for model_id in dict.fromkeys(request.models)]
             prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
             spec = _judged(RunSpec(variants=variants_of(prompts, models), repeat=request.repeat), suite, request)
             record = self.draft(suite, spec)
-            return self._admit(record, spec, self._own_cases(record), suite.case_count, once)
+            return self._admit(record, spec, self._own_cases(record), suite.case_count, idempotency)
 
         return self._once(suite_id, key, f"start {request}", begin)
 
     def start_uploaded(self, suite_id: str, upload_id: str, request: UploadedRunRequest, key: str | None = None) -> Run:
         suite = self._suites.get(suite_id)
 
-        def begin(once: Once) -> str:
+        def begin(idempotency: IdempotencyKey) -> str:
             record = self.draft(suite, request.spec)
             record.upload, record.run.partial = (upload_id, request.batches), request.partial
-            return self._admit(record, request.spec, self._suites.uploaded(suite_id, *record.upload), None, once)
+            return self._admit(record, request.spec, self._suites.uploaded(suite_id, *record.upload), None, idempotency)
 
         return self._once(suite_id, key, f"upload {upload_id} {request}", begin)
 
     def regrade(self, suite_id: str, run_id: str, request: RegradeRequest, key: str | None = None) -> Run:
         suite, source = self._suites.get(suite_id), self._reader.view(suite_id, run_id)
 
-        def begin(once: Once) -> str:
+        def begin(idempotency: IdempotencyKey) -> str:
             _require_ended_and_hosted(source.record, "regrade")
             spec = _judged(source.spec.model_copy(), suite, request)
             record = self.draft(suite, spec)
@@ -80,41 +80,41 @@ class RunStarter:
             count = max(suite.case_count, source.frozen.manifest.cases)
             today = self._own_cases(record)
             cases = with_todays_checks(source, today) if self._counts_now(count) else source.cases()
-            return self._admit(record, spec, cases, count, once)
+            return self._admit(record, spec, cases, count, idempotency)
 
         return self._once(suite_id, key, f"regrade {run_id} {request}", begin)
 
     def cancel(self, suite_id: str, run_id: str) -> Run:
         job = self._reader.view(suite_id, run_id).record.job
-        return request_cancel(self._site, run_records(self._site.table, job.account_id, suite_id), job).run
+        return request_cancel(self._backend, run_records(self._backend.table, job.account_id, suite_id), job).run
 
     def resume(self, suite_id: str, run_id: str, request: CostCap, key: str | None = None) -> Run:
         view = self._reader.view(suite_id, run_id)
 
-        def begin(once: Once) -> str:
+        def begin(idempotency: IdempotencyKey) -> str:
             _require_ended_and_hosted(view.record, "resume")
             check_spec(view.spec, self.plan)
             calls = 0 if self.plan.waits else _calls_left(view)
             check_calls(self.plan, 0, calls, f"This run still needs {calls:,}.")
-            with admitted(self._site, self._account.id, self.plan, calls):
-                claim = once.claim(run_id, self._site.clock.now())
-                RunSteps(self._site, self.reopen(view, request.max_cost_usd, None, None, *claim).job).launch()
+            with admitted(self._backend, self._account.id, self.plan, calls):
+                claim = idempotency.claim(run_id, self._backend.clock.now())
+                RunSteps(self._backend, self.reopen(view, request.max_cost_usd, None, None, *claim).job).launch()
             return run_id
 
         return self._once(suite_id, key, f"resume {run_id} {request}", begin)
 
     def draft(self, suite: Suite, spec: RunSpec) -> RunRecord:
         job = Job(kind="run", account_id=self._account.id, suite_id=suite.id, id=new_id())
-        run = Run(id=job.id, suite_id=suite.id, suite_name=suite.name, created_at=self._site.clock.stamp())
+        run = Run(id=job.id, suite_id=suite.id, suite_name=suite.name, created_at=self._backend.clock.stamp())
         run.models = list(dict.fromkeys(variant.model.id for variant in spec.variants))
         run.judge_model = spec.judge.id if spec.judge else None
-        return RunRecord(job=job, plan=self.plan, attempt_at=self._site.clock.now(), run=run)
+        return RunRecord(job=job, plan=self.plan, attempt_at=self._backend.clock.now(), run=run)
 
     def store(self, record: RunRecord, *also: Write) -> None:
         job = record.job
         self._suites.write_within(
             job.suite_id,
-            run_records(self._site.table, job.account_id, job.suite_id).creation(job.id, record),
+            run_records(self._backend.table, job.account_id, job.suite_id).creation(job.id, record),
             Put(Item(suite_pointer(job.account_id, job.id), job.suite_id.encode())),
             self._suites.run_counted(job.suite_id),
             activation(job),
@@ -125,7 +125,7 @@ class RunStarter:
         self,
         view: StoredRun,
         max_cost_usd: float | None,
-        local: Local | None,
+        local: LocalAccess | None,
         change: Callable[[RunRecord], None] | None,
         *also: Write,
     ) -> RunRecord:
@@ -133,20 +133,20 @@ class RunStarter:
         manifest, job = view.frozen.manifest, view.record.job
         cap = manifest.spec.max_cost_usd = max_cost_usd or manifest.spec.max_cost_usd
         if max_cost_usd:  # it can be kept only if every price is known
-            census = Census(manifest.spec.model_copy(), regrade=view.run.regrade_of is not None)
+            counted = CallCount(manifest.spec.model_copy(), regrade=view.run.regrade_of is not None)
             for case in view.cases():
-                census.count(case)
-            census.settle_models(local.env if local else self._site.provider_env(), local, need_keys=False)
+                counted.count(case)
+            counted.settle_models(local.env if local else self._backend.provider_env(), local, need_keys=False)
         if cap is not None and view.run.spent_usd >= cap:
             raise InvalidInput(f"This run has spent ${view.run.spent_usd:.4f}. Resume it with a cost cap above that.")
 
         def requeue(record: RunRecord) -> None:
             if record.job.attempt != job.attempt:
                 raise Conflict("This run has just been resumed by someone else.")
-            record.raise_attempt(self._site.clock.now())
+            record.raise_attempt(self._backend.clock.now())
             record.driven = record.local  # its process already holds the attempt's lock
             record.plan, record.cancelling, record.retrying = self.plan, False, True
-            record.lessons = Lessons(dropped=record.lessons.dropped)
+            record.provider_state = ProviderState(dropped=record.provider_state.dropped)
             record.window, record.settled = 0, Progress(total=record.settled.total)
             run = record.run
             run.status, run.error, run.finished_at, run.summary = "queued", None, None, None
@@ -155,14 +155,14 @@ class RunStarter:
                 change(record)
 
         view.frozen.put_manifest(manifest)
-        return run_records(self._site.table, job.account_id, job.suite_id).update(
+        return run_records(self._backend.table, job.account_id, job.suite_id).update(
             job.id, requeue, activation(job), *also
         )
 
-    def _once(self, suite_id: str, key: str | None, request: str, begin: Callable[[Once], str]) -> Run:
+    def _once(self, suite_id: str, key: str | None, request: str, begin: Callable[[IdempotencyKey], str]) -> Run:
         require_paid(self.plan)
-        once = Once(self._site.table, self._account.id, key, f"{suite_id} {request}")
-        return self._reader.view(suite_id, begun_once(once, begin)).run
+        idempotency = IdempotencyKey(self._backend.table, self._account.id, key, f"{suite_id} {request}")
+        return self._reader.view(suite_id, begun_once(idempotency, begin)).run
 
     def _own_cases(self, record: RunRecord) -> Iterable[Case]:
         cases = self._suites.cases(record.job.suite_id)
@@ -172,28 +172,30 @@ class RunStarter:
     def _counts_now(self, cases: int | None) -> bool:
         return not self.plan.waits or (cases is not None and cases <= _CASES_A_REQUEST)
 
-    def _admit(self, record: RunRecord, spec: RunSpec, cases: Iterable[Case], count: int | None, once: Once) -> str:
-        site, plan = self._site, self.plan
+    def _admit(
+        self, record: RunRecord, spec: RunSpec, cases: Iterable[Case], count: int | None, idempotency: IdempotencyKey
+    ) -> str:
+        backend, plan = self._backend, self.plan
         check_spec(spec, plan)
         whole = self._counts_now(count)
-        census = Census(spec if whole else spec.model_copy(), regrade=record.run.regrade_of is not None)
-        counted = list(census.counting(islice(cases, plan.max_cases + 1 if whole else 1)))
+        counted = CallCount(spec if whole else spec.model_copy(), regrade=record.run.regrade_of is not None)
+        cases = list(counted.counting(islice(cases, plan.max_cases + 1 if whole else 1)))
         if whole:
-            vet(site, census, plan, None)
+            vet(backend, counted, plan, None)
         else:
-            census.settle_models(site.provider_env(), None)
-        with admitted(site, self._account.id, plan, census.calls):
-            frozen = Frozen(site.blobs, record.job)
+            counted.settle_models(backend.provider_env(), None)
+        with admitted(backend, self._account.id, plan, counted.calls):
+            frozen = Frozen(backend.blobs, record.job)
             try:
                 if whole:
-                    freeze(site, record, spec, counted, None)
+                    freeze(backend, record, spec, cases, None)
                 else:
                     frozen.put_manifest(Manifest(spec=spec))
-                self.store(record, *once.claim(record.job.id, site.clock.now()))
+                self.store(record, *idempotency.claim(record.job.id, backend.clock.now()))
             except BaseException:
                 frozen.delete()
                 raise
-            RunSteps(site, record.job).launch()
+            RunSteps(backend, record.job).launch()
         return record.job.id
 
 

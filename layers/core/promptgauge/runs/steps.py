@@ -3,32 +3,34 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.lease import DONE, LeasedSteps, Superseded
+from promptgauge.jobs.tasks import in_thread
 from promptgauge.model.errors import InvalidInput, NotFound, SetupError
-from promptgauge.model.job import Job, Next, StepName
-from promptgauge.model.local import Local
-from promptgauge.model.run import RUN_FAILED, Progress, RunStatus
-from promptgauge.providers.cache import ReplyCache
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.results.run import RUN_FAILED, Progress, RunStatus
+from promptgauge.model.service.job import Job, Next, StepName
+from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.runs.conclusion import notes_of, summarised
-from promptgauge.runs.lease import DONE, LeasedSteps, Superseded
 from promptgauge.runs.prepare import clear_errors, freeze
 from promptgauge.runs.regrade import copy_outputs, with_todays_checks
 from promptgauge.runs.shift import Shift
-from promptgauge.runs.tasks import in_thread
 from promptgauge.runs.view import StoredRun
 from promptgauge.runs.window import Window
 from promptgauge.runs.writer import Writer
-from promptgauge.site import Site
-from promptgauge.storage.runs import RunRecord, run_records
-from promptgauge.storage.suites import SuiteStore
-from promptgauge.storage.table import Item
-from promptgauge.storage.tombstones import Tombstones
+from promptgauge.storage.backends.table import Item
+from promptgauge.storage.repositories.runs import RunRecord, run_records
+from promptgauge.storage.repositories.suites import SuiteStore
+from promptgauge.storage.repositories.tombstones import Tombstones
 
 _COST_CAP_NOTE = "Stopped at the cost cap. Resume with a higher cap to finish."
 
 
 class RunSteps(LeasedSteps[RunRecord]):
-    def __init__(self, site: Site, job: Job, local: Local | None = None, cache: ReplyCache | None = None) -> None:
-        super().__init__(site, job, run_records(site.table, job.account_id, job.suite_id))
+    def __init__(
+        self, backend: Backend, job: Job, local: LocalAccess | None = None, cache: ReplyCache | None = None
+    ) -> None:
+        super().__init__(backend, job, run_records(backend.table, job.account_id, job.suite_id))
         self._local, self._cache = local, cache
         self._view: StoredRun | None = None
         self._shift: Shift | None = None
@@ -39,11 +41,11 @@ class RunSteps(LeasedSteps[RunRecord]):
         if self._shift and self.record.ended and self.record.job.attempt == self.job.attempt:
             # The run was ended over this worker's head, and its summary lacks what has been stored since.
             with suppress(NotFound):
-                self.records.update(self.job.id, summarised(StoredRun(self.site, self.record)))
+                self.records.update(self.job.id, summarised(StoredRun(self.backend, self.record)))
         return following
 
     async def perform(self, step: StepName, time_left_s: float) -> Next:
-        view = self._view = StoredRun(self.site, self.record)
+        view = self._view = StoredRun(self.backend, self.record)
         if step == "summarise" or self.record.cancelling:
             return await in_thread(self._summarise)
         if step == "prepare" or not self.record.prepared or self.record.retrying:
@@ -64,14 +66,14 @@ class RunSteps(LeasedSteps[RunRecord]):
 
         def conclude(record: RunRecord) -> None:
             run = record.run
-            run.status, run.error, run.finished_at = status, error, self.site.clock.stamp()
-            run.halted = list(record.lessons.halted.values())
-            run.notes += [*notes_of(record.lessons), *notes]
+            run.status, run.error, run.finished_at = status, error, self.backend.clock.stamp()
+            run.halted = list(record.provider_state.halted.values())
+            run.notes += [*notes_of(record.provider_state), *notes]
             for change in changes:
                 change(record)
 
         try:
-            changes.append(summarised(StoredRun(self.site, record)))
+            changes.append(summarised(StoredRun(self.backend, record)))
         finally:
             if changes or status == "failed":
                 self.end(conclude)
@@ -86,23 +88,27 @@ class RunSteps(LeasedSteps[RunRecord]):
         if self._shift is None:
             return super().checkpoint()
         window, calls = self._shift.window.number, self._shift.calls
-        progress, lessons, spent_usd = self.progress(), calls.lessons.model_copy(deep=True), calls.spent_usd
+        progress, provider_state, spent_usd = (
+            self.progress(),
+            calls.provider_state.model_copy(deep=True),
+            calls.spent_usd,
+        )
 
         def change(record: RunRecord) -> None:
-            record.lessons, record.run.spent_usd = lessons, max(spent_usd, record.run.spent_usd)
+            record.provider_state, record.run.spent_usd = provider_state, max(spent_usd, record.run.spent_usd)
             if record.window == window:
                 record.run.progress = progress
 
         return change
 
-    def look_around(self) -> None:
-        tombstones = Tombstones(self.site.table, self.job.account_id)
+    def check_deleted(self) -> None:
+        tombstones = Tombstones(self.backend.table, self.job.account_id)
         if tombstones.cover(self.job.suite_id):
             raise Superseded
         if self._view:
             self._view.gone |= tombstones.cases(self.job.suite_id)
 
-    def heard(self) -> None:
+    def on_heartbeat(self) -> None:
         if self._shift and self.record.cancelling:
             self._shift.pump.cancel()
 
@@ -115,7 +121,7 @@ class RunSteps(LeasedSteps[RunRecord]):
             self.stop("failed", f"{refusal.title}: {refusal.detail}")
             return DONE
         if draft.retrying:
-            clear_errors(self.site, view)
+            clear_errors(self.backend, view)
 
         def begin(record: RunRecord) -> None:
             record.prepared, record.retrying, record.run.status = True, False, "running"
@@ -125,25 +131,25 @@ class RunSteps(LeasedSteps[RunRecord]):
 
         self.save(begin)
         if draft.upload:
-            SuiteStore(self.site.table, self.job.account_id).delete_upload(self.job.suite_id, *draft.upload)
+            SuiteStore(self.backend.table, self.job.account_id).delete_upload(self.job.suite_id, *draft.upload)
         return Next("generate")
 
     def _fill(self, view: StoredRun) -> None:
         record, suite_id = view.record, self.job.suite_id
-        source = StoredRun(self.site, self.records.get(record.run.regrade_of)) if record.run.regrade_of else None
+        source = StoredRun(self.backend, self.records.get(record.run.regrade_of)) if record.run.regrade_of else None
         if not record.settled.total:
-            suites = SuiteStore(self.site.table, self.job.account_id)
+            suites = SuiteStore(self.backend.table, self.job.account_id)
             cases = suites.cases(suite_id).all(up_to=record.last_case_id)
             if record.upload:
                 cases = suites.uploaded(suite_id, *record.upload)
-            freeze(self.site, record, view.spec, with_todays_checks(source, cases) if source else cases, None)
+            freeze(self.backend, record, view.spec, with_todays_checks(source, cases) if source else cases, None)
         if source:
-            copy_outputs(self.site, source, StoredRun(self.site, record), None)
+            copy_outputs(self.backend, source, StoredRun(self.backend, record), None)
 
     async def _work(self, view: StoredRun, step: StepName, time_left_s: float) -> Next:
         window = await in_thread(lambda: Window(view, self.record.window))
         shift = Shift(
-            self.site, view, window, Writer(self._put_all), time_left_s, self._local, self._cache, self.is_cancelled
+            self.backend, view, window, Writer(self._put_all), time_left_s, self._local, self._cache, self.is_cancelled
         )
         self._shift = shift
         async with shift.calls as calls:
@@ -160,7 +166,7 @@ class RunSteps(LeasedSteps[RunRecord]):
         if self._local and self._shift and (spent_usd := self._shift.calls.spent_usd) > self.record.run.spent_usd:
             # Ahead of the results, so that a killed process cannot keep them and forget their cost.
             self.save(lambda record: setattr(record.run, "spent_usd", max(spent_usd, record.run.spent_usd)))
-        self.site.table.put_all(items)
+        self.backend.table.put_all(items)
 
     async def _advance(self, view: StoredRun, window: Window) -> Next:
         await in_thread(window.seal)
@@ -176,7 +182,7 @@ class RunSteps(LeasedSteps[RunRecord]):
 
     def _summarise(self) -> Next:
         record = self.record
-        manifest = StoredRun(self.site, record).frozen.manifest
+        manifest = StoredRun(self.backend, record).frozen.manifest
         cap = manifest.spec.max_cost_usd
         if record.prepared and not record.retrying and record.window >= manifest.windows:
             self.stop("completed")

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from promptgauge.model.case import Case
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import NotFound
-from promptgauge.model.result import Result, Score
-from promptgauge.model.run import Run, RunSpec
-from promptgauge.model.score import score_of
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.results.result import Result, Score
+from promptgauge.model.results.run import Run, RunSpec
+from promptgauge.model.results.score import score_of
 from promptgauge.model.shape import Page
-from promptgauge.site import Site
-from promptgauge.storage.frozen import Frozen
-from promptgauge.storage.runs import ResultStore, RunRecord
-from promptgauge.storage.tombstones import Tombstones
+from promptgauge.storage.repositories.frozen import Frozen
+from promptgauge.storage.repositories.runs import ResultStore, RunRecord
+from promptgauge.storage.repositories.tombstones import Tombstones
 
 RESULTS_A_PAGE = 1000
 
@@ -20,11 +20,11 @@ RESULTS_A_PAGE = 1000
 class StoredRun:
     """A `RunView`."""
 
-    def __init__(self, site: Site, record: RunRecord) -> None:
-        self._site = site
+    def __init__(self, backend: Backend, record: RunRecord) -> None:
+        self._backend = backend
         self.record = record
-        self.frozen = Frozen(site.blobs, record.job)
-        self.store = ResultStore(site.table, site.blobs, record.job)
+        self.frozen = Frozen(backend.blobs, record.job)
+        self.store = ResultStore(backend.table, backend.blobs, record.job)
 
     @property
     def run(self) -> Run:
@@ -36,7 +36,7 @@ class StoredRun:
 
     @cached_property
     def gone(self) -> set[str]:
-        return Tombstones(self._site.table, self.record.job.account_id).cases(self.record.job.suite_id)
+        return Tombstones(self._backend.table, self.record.job.account_id).cases(self.record.job.suite_id)
 
     def cases(self) -> Iterator[Case]:
         return (case for case in map(Case.model_validate_json, self.frozen.lines()) if case.id not in self.gone)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from promptgauge.checks.scoring import is_unfinished
-from promptgauge.model.case import Case
-from promptgauge.model.result import Result, Score
-from promptgauge.model.run import Progress, RunSpec
-from promptgauge.model.score import score_of
-from promptgauge.model.variant import Variant
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.variant import Variant
+from promptgauge.model.results.result import Result, Score
+from promptgauge.model.results.run import Progress, RunSpec
+from promptgauge.model.results.score import score_of
 from promptgauge.runs.view import StoredRun
 
 

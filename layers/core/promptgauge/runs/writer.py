@@ -5,8 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from promptgauge.runs.tasks import in_thread
-from promptgauge.storage.table import Item
+from promptgauge.jobs.tasks import in_thread
+from promptgauge.storage.backends.table import Item
 
 _FLUSH_EVERY_S = 0.05
 _MAKING_S = 0.03

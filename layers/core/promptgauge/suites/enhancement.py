@@ -4,17 +4,17 @@ import asyncio
 import re
 from contextlib import suppress
 
-from promptgauge.accounts.quota import Quota
-from promptgauge.model.account import Account
-from promptgauge.model.call import Call, Lessons
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.quota import Quota
 from promptgauge.model.errors import CallFailed, Conflict, InvalidInput
-from promptgauge.model.variant import Model
+from promptgauge.model.inputs.call import Call, ProviderState
+from promptgauge.model.inputs.variant import Model
+from promptgauge.model.service.account import Account
 from promptgauge.providers.caller import Caller
 from promptgauge.providers.catalogue import check_model
-from promptgauge.scripting.templates import needed_variables
-from promptgauge.site import Site
-from promptgauge.storage.once import Once
-from promptgauge.storage.table import ConditionFailed, Key
+from promptgauge.storage.backends.table import ConditionFailed, Key
+from promptgauge.storage.repositories.idempotency import IdempotencyKey
+from promptgauge.templates.render import needed_variables
 
 DEADLINE_S = 25
 MAX_PROMPT_CHARS = 100_000
@@ -31,21 +31,23 @@ _FENCED = re.compile(r"(`{3,}|~{3,})[\w-]*[ \t]*\n(.*)\n\1", re.DOTALL)
 _BEGUN, _DONE = "begun ", "done "
 
 
-def enhance(site: Site, account: Account, prompt: str, key: str | None = None) -> str:
-    plan, model, env = site.plan_of(account), Model(id=site.settings.enhancement_model), site.provider_env()
+def enhance(backend: Backend, account: Account, prompt: str, key: str | None = None) -> str:
+    plan, model, env = backend.plan_of(account), Model(id=backend.settings.enhancement_model), backend.provider_env()
     most = min(plan.max_input_chars, MAX_PROMPT_CHARS)
     if not prompt.strip() or len(prompt) > most:
         raise InvalidInput(f"prompt: use from 1 to {most:,} characters.")
     needed = needed_variables(prompt)
     check_model(model, env, None)
-    once, now = Once(site.table, account.id, key, f"enhance {prompt}"), site.clock.now()
-    if (earlier := once.earlier()) and earlier.startswith(_DONE):
+    idempotency, now = IdempotencyKey(backend.table, account.id, key, f"enhance {prompt}"), backend.clock.now()
+    if (earlier := idempotency.earlier()) and earlier.startswith(_DONE):
         return earlier.removeprefix(_DONE)
 
     async def rewrite() -> str:
         text = f"{_INSTRUCTION}\n\n<prompt>\n{prompt}\n</prompt>"
         call = Call(model, [{"role": "user", "content": text}], text, added=dict(plan.model_settings))
-        async with Caller(env, None, clock=site.clock, deadline_s=DEADLINE_S, retries=0, lessons=Lessons()) as caller:
+        async with Caller(
+            env, None, clock=backend.clock, deadline_s=DEADLINE_S, retries=0, provider_state=ProviderState()
+        ) as caller:
             reply = await caller.complete(call)
         if reply.finish_reason == "length":
             raise CallFailed("The rewrite was cut off at the limit on output tokens, so it was set aside.")
@@ -55,14 +57,14 @@ def enhance(site: Site, account: Account, prompt: str, key: str | None = None) -
             raise CallFailed(f"{model.id} returned no usable prompt. Try again.")
         return _with_placeholders(rewritten, prompt, needed)
 
-    claimed = _claim(site, once, earlier, now)
+    claimed = _claim(backend, idempotency, earlier, now)
     try:
-        Quota(site, account.id, plan).take(1)
+        Quota(backend, account.id, plan).take(1)
         rewritten = asyncio.run(rewrite())
     except BaseException:
-        site.table.delete_all(claimed)
+        backend.table.delete_all(claimed)
         raise
-    site.table.put_all([put.item for put in once.claim(_DONE + rewritten, now)])
+    backend.table.put_all([put.item for put in idempotency.claim(_DONE + rewritten, now)])
     return rewritten
 
 
@@ -92,13 +94,13 @@ def _placeholders(template: str) -> dict[str, str]:
     return {"".join(found[1].split()): found[0] for found in _PLACEHOLDER.finditer(template)}
 
 
-def _claim(site: Site, once: Once, earlier: str | None, now: float) -> list[Key]:
-    claim = once.claim(f"{_BEGUN}{now}", now)
+def _claim(backend: Backend, idempotency: IdempotencyKey, earlier: str | None, now: float) -> list[Key]:
+    claim = idempotency.claim(f"{_BEGUN}{now}", now)
     if earlier and now - float(earlier.removeprefix(_BEGUN)) > 2 * DEADLINE_S:  # its process died
         claim = [put._replace(if_version=None) for put in claim]
     try:
         if claim:
-            site.table.write(*claim)
+            backend.table.write(*claim)
     except ConditionFailed:
         raise Conflict("A request with this Idempotency-Key is still being answered. Try again shortly.") from None
     return [put.item.key for put in claim]

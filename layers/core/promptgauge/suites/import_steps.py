@@ -6,19 +6,19 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.lease import DONE, LeasedSteps, Superseded
+from promptgauge.jobs.purge_request import request_purge
+from promptgauge.jobs.tasks import in_thread
 from promptgauge.model.errors import NotFound
-from promptgauge.model.job import Job, Next, StepName
-from promptgauge.runs.lease import DONE, LeasedSteps, Superseded
-from promptgauge.runs.purge import request_purge
-from promptgauge.runs.tasks import in_thread
-from promptgauge.site import Site
-from promptgauge.storage.hiding import hiding_key
-from promptgauge.storage.imports import ImportRecord, StagedFiles, State, import_records
-from promptgauge.storage.jobs import deactivation
-from promptgauge.storage.layout import suite_path
-from promptgauge.storage.suites import SuiteStore
-from promptgauge.storage.table import ConditionFailed, Delete, Write
-from promptgauge.storage.tombstones import Tombstones
+from promptgauge.model.service.job import Job, Next, StepName
+from promptgauge.storage.backends.table import ConditionFailed, Delete, Write
+from promptgauge.storage.repositories.hiding import hiding_key
+from promptgauge.storage.repositories.imports import ImportRecord, StagedFiles, State, import_records
+from promptgauge.storage.repositories.jobs import deactivation
+from promptgauge.storage.repositories.layout import suite_path
+from promptgauge.storage.repositories.suites import SuiteStore
+from promptgauge.storage.repositories.tombstones import Tombstones
 
 _DELETED_A_PART = 960
 
@@ -26,9 +26,9 @@ _DELETED_A_PART = 960
 class ImportSteps(LeasedSteps[ImportRecord]):
     """`prepare` is the only step. It works in parts, any of which can be done twice."""
 
-    def __init__(self, site: Site, job: Job) -> None:
-        super().__init__(site, job, import_records(site.table, job.account_id, job.suite_id))
-        self._suites = SuiteStore(site.table, job.account_id)
+    def __init__(self, backend: Backend, job: Job) -> None:
+        super().__init__(backend, job, import_records(backend.table, job.account_id, job.suite_id))
+        self._suites = SuiteStore(backend.table, job.account_id)
         self._hiding = hiding_key(suite_path(job.account_id, job.suite_id), job.id)
 
     async def perform(self, step: StepName, time_left_s: float) -> Next:
@@ -39,15 +39,15 @@ class ImportSteps(LeasedSteps[ImportRecord]):
                 return Next("prepare")
         return DONE
 
-    def look_around(self) -> None:
-        if Tombstones(self.site.table, self.job.account_id).cover(self.job.suite_id):
+    def check_deleted(self) -> None:
+        if Tombstones(self.backend.table, self.job.account_id).cover(self.job.suite_id):
             raise Superseded
 
     def fail(self) -> None:
         def stop_adding(record: ImportRecord) -> None:
             if record.job.attempt == self.job.attempt and record.state == "adding":
                 record.state, record.error = "discarding", "It stopped before the end."
-                record.raise_attempt(self.site.clock.now())
+                record.raise_attempt(self.backend.clock.now())
 
         def give_up(record: ImportRecord) -> None:
             # What could not be discarded stays hidden, until a second try or the suite's purge removes it.
@@ -59,11 +59,11 @@ class ImportSteps(LeasedSteps[ImportRecord]):
         with suppress(NotFound):
             record = self.records.update(self.job.id, stop_adding)
             if record.job.attempt > self.job.attempt and record.state == "discarding":
-                self.site.driver.start(record.job)
+                self.backend.driver.start(record.job)
             elif not record.ended:
                 self.end(give_up)
                 if record.state == "undoing":
-                    request_purge(self.site, self.job.account_id)
+                    request_purge(self.backend, self.job.account_id)
 
     def _add(self) -> Iterator[bool]:
         job, (upload_id, batches) = self.job, self.record.upload
@@ -72,12 +72,12 @@ class ImportSteps(LeasedSteps[ImportRecord]):
         for number in range(self.record.batches_done, batches):
             cases, documents = self._suites.batch(job.suite_id, upload_id, number), self._suites.cases(job.suite_id)
             self.confirm_lease()
-            self.site.table.put_all([documents.creation(case.id, case).item for case in cases])
+            self.backend.table.put_all([documents.creation(case.id, case).item for case in cases])
             self.save(_progress(self.record.done + len(cases), number + 1))
             yield True
         self._suites.delete_upload(job.suite_id, upload_id, batches)
         counted = self._suites.cases_counted(job.suite_id, self.record.total, self.record.plan.max_cases)
-        staged = StagedFiles(self.site.table, job.account_id, job.suite_id).key(job.id)
+        staged = StagedFiles(self.backend.table, job.account_id, job.suite_id).key(job.id)
         try:
             self._finish("added", counted, Delete(self._hiding), Delete(staged))
         except ConditionFailed:
@@ -97,14 +97,14 @@ class ImportSteps(LeasedSteps[ImportRecord]):
         for ids in self._stored_ids():
             self.save(_progress(self.record.done + self._suites.delete_cases(self.job.suite_id, ids)))
             yield True
-        request_purge(self.site, self.job.account_id)
+        request_purge(self.backend, self.job.account_id)
         self._finish("undone")
 
     def _clear(self) -> Iterator[bool]:
         """No run has seen hidden cases, so they need no tombstones."""
         for ids in self._stored_ids():
             self.confirm_lease()
-            self.site.table.delete_all([*map(self._suites.cases(self.job.suite_id).key, ids)])
+            self.backend.table.delete_all([*map(self._suites.cases(self.job.suite_id).key, ids)])
             yield True
 
     def _stored_ids(self) -> Iterator[list[str]]:
@@ -115,7 +115,7 @@ class ImportSteps(LeasedSteps[ImportRecord]):
         def finished(record: ImportRecord) -> None:
             record.state, record.ended = state, True
 
-        self.look_around()
+        self.check_deleted()
         self.save(finished, deactivation(self.job), *also)
 
 

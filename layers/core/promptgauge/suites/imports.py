@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from promptgauge.model.account import Account
-from promptgauge.model.case import Case
+from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.lease import is_abandoned
+from promptgauge.jobs.purge_request import request_purge
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, NotFound
-from promptgauge.model.job import Job
-from promptgauge.runs.lease import is_abandoned
-from promptgauge.runs.purge import request_purge
-from promptgauge.site import Site
-from promptgauge.storage.hiding import hiding_key
-from promptgauge.storage.imports import ImportRecord, StagedFiles, import_records
-from promptgauge.storage.jobs import activation
-from promptgauge.storage.layout import suite_path
-from promptgauge.storage.suites import GROUP_CASES, SuiteStore, case_groups, too_many_cases
-from promptgauge.storage.table import ConditionFailed, Delete, Item, Put, Write
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.service.account import Account
+from promptgauge.model.service.job import Job
+from promptgauge.storage.backends.table import ConditionFailed, Delete, Item, Put, Write
+from promptgauge.storage.repositories.hiding import hiding_key
+from promptgauge.storage.repositories.imports import ImportRecord, StagedFiles, import_records
+from promptgauge.storage.repositories.jobs import activation
+from promptgauge.storage.repositories.layout import suite_path
+from promptgauge.storage.repositories.suites import GROUP_CASES, SuiteStore, case_groups, too_many_cases
 from promptgauge.suites.import_steps import ImportSteps
 
 # Cases and bytes. A batch is a few seconds' work for the job.
@@ -25,12 +25,12 @@ _LISTED = 5
 
 
 class Imports:
-    def __init__(self, site: Site, account: Account, suite_id: str) -> None:
-        self._site, self._account_id, self._suite_id = site, account.id, suite_id
-        self._plan = site.plan_of(account)
-        self._suites = SuiteStore(site.table, account.id)
-        self._files = StagedFiles(site.table, account.id, suite_id)
-        self._records = import_records(site.table, account.id, suite_id)
+    def __init__(self, backend: Backend, account: Account, suite_id: str) -> None:
+        self._backend, self._account_id, self._suite_id = backend, account.id, suite_id
+        self._plan = backend.plan_of(account)
+        self._suites = SuiteStore(backend.table, account.id)
+        self._files = StagedFiles(backend.table, account.id, suite_id)
+        self._records = import_records(backend.table, account.id, suite_id)
         self.suite = self._suites.get(suite_id)
         if self.suite.source:
             raise Conflict("This suite is kept in a file. Edit it there.")
@@ -40,15 +40,15 @@ class Imports:
         return max(0, self._plan.max_cases - self.suite.case_count)
 
     def stage(self, name: str, content: bytes) -> str:
-        return self._files.put(name, content, self._site.clock.now())
+        return self._files.put(name, content, self._backend.clock.now())
 
     def file(self, file_id: str) -> tuple[str, bytes]:
-        return self._files.get(file_id, self._site.clock.now())
+        return self._files.get(file_id, self._backend.clock.now())
 
     def find(self, file_id: str) -> ImportRecord | None:
         record = self._records.find(file_id)
-        if record and is_abandoned(self._site, record):
-            ImportSteps(self._site, record.job).fail()
+        if record and is_abandoned(self._backend, record):
+            ImportSteps(self._backend, record.job).fail()
             return self._records.find(file_id)
         return record
 
@@ -57,7 +57,7 @@ class Imports:
 
     def start(self, file_id: str, name: str, cases: Sequence[Case]) -> None:
         """The cases must have passed `check_case`. Does nothing to a file whose import has begun and not failed."""
-        earlier = self._site.table.get(self._records.key(file_id))
+        earlier = self._backend.table.get(self._records.key(file_id))
         failed = ImportRecord.model_validate_json(earlier.body) if earlier else None
         if failed and failed.state != "failed":
             return
@@ -66,7 +66,7 @@ class Imports:
         attempt = failed.job.attempt + 1 if failed else 1
         job = Job(kind="import", account_id=self._account_id, suite_id=self._suite_id, id=file_id, attempt=attempt)
         record = ImportRecord(
-            job=job, plan=self._plan, attempt_at=self._site.clock.now(), file_name=name, total=len(cases)
+            job=job, plan=self._plan, attempt_at=self._backend.clock.now(), file_name=name, total=len(cases)
         )
         # The ids say which import a case came from, and a step that is taken twice writes the same ones.
         cases = [case.model_copy(update={"id": f"{file_id}{n:06x}"}) for n, case in enumerate(cases)]
@@ -89,7 +89,7 @@ class Imports:
                 raise too_many_cases(self._plan.max_cases) from None
         else:
             if not record.ended:
-                ImportSteps(self._site, job).launch()
+                ImportSteps(self._backend, job).launch()
 
     def undo(self, file_id: str) -> None:
         """Deletes the import's cases, with any edits to them and their results."""
@@ -100,7 +100,7 @@ class Imports:
             return
         if record.total <= GROUP_CASES:
             self._suites.delete_cases(self._suite_id, self._suites.imported_ids(self._suite_id, file_id))
-            request_purge(self._site, self._account_id)
+            request_purge(self._backend, self._account_id)
             self._records.update(file_id, lambda record: setattr(record, "state", "undone"))
             return
 
@@ -108,13 +108,13 @@ class Imports:
             if record.state != "added":
                 raise Conflict("It is being undone already.")
             record.state, record.error, record.done = "undoing", None, 0
-            record.raise_attempt(self._site.clock.now())
+            record.raise_attempt(self._backend.clock.now())
 
         with suppress(Conflict):
-            ImportSteps(self._site, self._records.update(file_id, reopen, activation(record.job)).job).launch()
+            ImportSteps(self._backend, self._records.update(file_id, reopen, activation(record.job)).job).launch()
 
     def _keep(self, cases: Sequence[Case]) -> tuple[str, int]:
         upload_id, batches = new_id(), list(case_groups(cases, *_BATCH))
         for number, batch in enumerate(batches):
-            self._suites.put_upload(self._suite_id, upload_id, number, batch, self._site.clock.now())
+            self._suites.put_upload(self._suite_id, upload_id, number, batch, self._backend.clock.now())
         return upload_id, len(batches)

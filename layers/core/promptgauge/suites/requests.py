@@ -6,11 +6,11 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, StringConstraints, ValidationError
 
-from promptgauge.model.case import MAX_CHAR_BOUND, MAX_TERMS, Case, CheckSpec
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_TERMS, Case, CheckSpec
+from promptgauge.model.inputs.suite import DEFAULT_RUBRIC, DEFAULT_TEMPLATE, MAX_NAME_CHARS, MAX_RUBRIC_CHARS
+from promptgauge.model.inputs.variant import Prompt
 from promptgauge.model.shape import Shape
-from promptgauge.model.suite import DEFAULT_RUBRIC, DEFAULT_TEMPLATE, MAX_NAME_CHARS, MAX_RUBRIC_CHARS
-from promptgauge.model.variant import Prompt
 
 T = TypeVar("T", bound=Shape)
 

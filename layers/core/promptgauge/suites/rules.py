@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from pydantic_core import PydanticSerializationError, to_json
 
 from promptgauge.checks.catalogue import judges_of, local_only, uses_javascript, validate_check
-from promptgauge.model.case import MAX_CHAR_BOUND, MAX_ID_CHARS, MAX_TERMS, Case
+from promptgauge.jobs.admission import check_spec
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.plan import Plan
-from promptgauge.model.run import RunSpec
-from promptgauge.model.suite import MAX_RUBRIC_CHARS, Suite
-from promptgauge.model.variant import Model, Prompt, variants_of
+from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_ID_CHARS, MAX_TERMS, Case
+from promptgauge.model.inputs.suite import MAX_RUBRIC_CHARS, Suite
+from promptgauge.model.inputs.variant import Model, Prompt, variants_of
+from promptgauge.model.results.run import RunSpec
+from promptgauge.model.service.plan import Plan
 from promptgauge.providers.catalogue import check_model
-from promptgauge.runs.admission import check_spec
 from promptgauge.suites.requests import require_storable
 
 # Room for a million characters of Chinese, and still well within one reply.

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from promptgauge.model.account import Account
-from promptgauge.model.case import Case
+from promptgauge.jobs.backend import Backend
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.service.account import Account
 from promptgauge.model.shape import Page
-from promptgauge.model.suite import Suite
-from promptgauge.site import Site
-from promptgauge.storage.layout import checked
-from promptgauge.storage.suites import SuiteStore
-from promptgauge.storage.table import LAST
+from promptgauge.storage.backends.table import LAST
+from promptgauge.storage.repositories.layout import checked
+from promptgauge.storage.repositories.suites import SuiteStore
 from promptgauge.suites.requests import CaseChanges, CaseRequest, RemoteSuiteRequest, SuiteChanges, SuiteRequest
 
 REMOTE = "remote:"
@@ -24,15 +24,15 @@ _GROUP_BYTES = 3_000_000
 class Suites:
     """What brings in the checks and providers is imported where it is used: reading never needs them."""
 
-    def __init__(self, site: Site, account: Account) -> None:
-        self._site, self._account = site, account
-        self._plan = site.plan_of(account)
-        self._store = SuiteStore(site.table, account.id)
+    def __init__(self, backend: Backend, account: Account) -> None:
+        self._backend, self._account = backend, account
+        self._plan = backend.plan_of(account)
+        self._store = SuiteStore(backend.table, account.id)
 
     def create(self, request: SuiteRequest) -> Suite:
         from promptgauge.suites.rules import check_prompts
 
-        suite = Suite(id=new_id(), created_at=self._site.clock.stamp(), **dict(request))
+        suite = Suite(id=new_id(), created_at=self._backend.clock.stamp(), **dict(request))
         check_prompts(suite, self._plan)
         return self._store.create(suite)
 
@@ -120,31 +120,31 @@ class Suites:
         self._purge()
 
     def remote(self, request: RemoteSuiteRequest) -> Suite:
-        from promptgauge.runs.admission import require_paid
+        from promptgauge.jobs.admission import require_paid
 
         def describe(suite: Suite) -> None:
             suite.name, suite.description, suite.case_count = request.name, request.description, request.case_count
 
         require_paid(self._plan)
         draft = Suite(
-            id=new_id(), name=request.name, source=REMOTE + request.source, created_at=self._site.clock.stamp()
+            id=new_id(), name=request.name, source=REMOTE + request.source, created_at=self._backend.clock.stamp()
         )
         return self._store.update(self._store.create(draft).id, describe)
 
     def upload(self, suite_id: str, upload_id: str, batch: int, cases: Sequence[Case]) -> None:
         """Keeps one batch of the cases for a remote run. They keep their ids, by which runs are paired."""
-        from promptgauge.runs.admission import require_paid
+        from promptgauge.jobs.admission import require_paid
 
         if not (self._store.get(suite_id).source or "").startswith(REMOTE):
             raise Conflict("Only a suite made by POST /api/remote-evaluations takes uploads.")
         require_paid(self._plan)
         self._check(cases)
-        self._store.put_upload(suite_id, upload_id, batch, cases, self._site.clock.now())
+        self._store.put_upload(suite_id, upload_id, batch, cases, self._backend.clock.now())
 
     def _purge(self) -> None:
-        from promptgauge.runs.purge import request_purge
+        from promptgauge.jobs.purge_request import request_purge
 
-        request_purge(self._site, self._account.id)
+        request_purge(self._backend, self._account.id)
 
     def _check(self, cases: Sequence[Case]) -> None:
         from promptgauge.suites.rules import check_case

@@ -1,0 +1,101 @@
+"""An output, with all that a check may know about it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from promptgauge.checks.judged.judge import Judge
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Variant
+from promptgauge.model.results.result import Result
+from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
+from promptgauge.sandbox.references import is_local, is_python
+from promptgauge.templates.prompts import render_prompt
+from promptgauge.templates.render import as_json, as_text
+from promptgauge.templates.sent import env_in, text_of
+
+TRANSFORM_FUNCTION = "get_transform"
+
+
+class Deferred(Exception):
+    """The work has to wait for something, so it is left until the output is stored."""
+
+
+@dataclass(slots=True)
+class CheckInput:
+    # What a script gets: text, or whatever a transform or a tool call made.
+    output: Any
+    text: str
+    result: Result
+    case: Case
+    variant: Variant
+    local: LocalAccess | None
+    # None during the quick pass.
+    judge: Judge | None
+
+    def may_wait(self) -> Judge:
+        if self.judge is None:
+            raise Deferred
+        return self.judge
+
+    def holding(self, output: Any) -> "CheckInput":
+        return replace(self, output=output, text=output if isinstance(output, str) else as_json(output))
+
+    @property
+    def input(self) -> str:
+        """The case's variables, as a judge is shown them."""
+        variables = {name: value for name, value in self.case.variables.items() if name != "expected"}
+        texts = {name: as_json(v) if isinstance(v, list) else as_text(v) for name, v in variables.items()}
+        return texts["input"] if texts.keys() == {"input"} else "\n".join(f"{n}: {text}" for n, text in texts.items())
+
+    @property
+    def untrusted(self) -> list[str]:
+        """The texts that may never supply a verdict."""
+        return [self.text, self.input, self.case.expected or ""]
+
+    async def transformed(self, transform: str) -> "CheckInput":
+        output = await self.run(transform, TRANSFORM_FUNCTION, python=is_python(transform))
+        if output is None:
+            raise ScriptFailed("The transform returned nothing.")
+        return self.holding(output)
+
+    async def run(self, script: str, function: str, *, python: bool, config: dict[str, Any] | None = None) -> Any:
+        if python:
+            from promptgauge.sandbox.python import call_python
+
+            self.may_wait()
+            return await call_python(script, function, [self.output, await self._context(script, config)], self.local)
+        from promptgauge.sandbox.javascript import run_javascript
+
+        return run_javascript(script, function, [self.output, await self._context(script, config)], self.local)
+
+    async def _context(self, script: str, config: dict[str, Any] | None) -> dict[str, Any]:
+        case, result, model = self.case, self.result, self.variant.model
+        return {
+            "vars": dict(case.variables),
+            "expected": case.expected,
+            "prompt": await self._prompt() if is_local(script) or "prompt" in script else None,
+            "config": config or {},
+            "test": {"description": case.name, "vars": case.variables, "metadata": case.metadata},
+            "provider": {"id": model.id, "label": model.name},
+            "toolCalls": result.tool_calls or [],
+            "providerResponse": {
+                "output": self.output,
+                "metadata": result.reply_metadata or {},
+                "cost": result.cost_usd,
+                "latencyMs": result.latency_ms,
+                "cached": result.cached,
+                "tokenUsage": {"total": result.total_tokens},
+            },
+        }
+
+    async def _prompt(self) -> str:
+        prompt = self.variant.prompt
+        if self.result.prompt and not env_in(prompt, self.case):
+            return text_of(self.result.prompt, prompt, self.case)
+        if prompt.function:
+            self.may_wait()
+        try:
+            return (await render_prompt(prompt, self.case, self.local, self.variant.model))[0]
+        except ScriptFailed as error:
+            raise ScriptUnusable(error.detail) from error

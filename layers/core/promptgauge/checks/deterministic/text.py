@@ -1,0 +1,160 @@
+"""Checks that look for given text in the output."""
+
+from typing import Any, ClassVar
+
+from promptgauge.checks.check import Check, CheckVerdict, one_text, quoted, terms, verdict
+from promptgauge.checks.check_input import CheckInput
+from promptgauge.checks.deterministic.json_values import NOT_JSON, parse_json, same_json
+from promptgauge.checks.deterministic.words import folded
+from promptgauge.model.inputs.case import CheckSpec
+from promptgauge.sandbox.patterns import compile_pattern, refuse_misspelt, search
+from promptgauge.templates.render import as_json
+
+
+class TextCheck(Check):
+    # What the output does when the check holds, and when it does not.
+    says: ClassVar[tuple[str, str]]
+
+    def prepare(self, value: Any) -> None:
+        self.value = one_text(value)
+
+    def holds(self, output: str) -> bool:
+        raise NotImplementedError
+
+    async def decide(self, subject: CheckInput) -> CheckVerdict:
+        held = self.holds(subject.text)
+        return verdict(held, f"The output {self.says[not held]} {quoted(self.value)}.")
+
+
+class Equals(TextCheck):
+    type = "equals"
+    says = ("equals", "does not equal")
+
+    def prepare(self, value: Any) -> None:
+        self.value = as_json(value) if isinstance(value, list | dict) else one_text(value, may_be_empty=True)
+        self.data = _data(value, self.spec)
+
+    def holds(self, output: str) -> bool:
+        return output == self.value or _holds_data(output, self.data)
+
+
+class Exact(TextCheck):
+    type = "exact"
+    says = ("is", "is not")
+
+    def prepare(self, value: Any) -> None:
+        answers = value if isinstance(value, list) and value else [value]
+        self.answers = [one_text(answer, may_be_empty=True).strip() for answer in answers]
+        self.value = '" or "'.join(self.answers)
+        self.data = NOT_JSON if isinstance(value, list) else _data(value, self.spec)
+
+    def holds(self, output: str) -> bool:
+        return folded(output.strip()) in map(folded, self.answers) or _holds_data(output, self.data)
+
+
+class Contains(TextCheck):
+    type = "contains"
+    says = ("contains", "does not contain")
+
+    def holds(self, output: str) -> bool:
+        return self.value in output
+
+
+class IContains(Contains):
+    type = "icontains"
+
+    def holds(self, output: str) -> bool:
+        return folded(self.value) in folded(output)
+
+
+class StartsWith(TextCheck):
+    type = "starts-with"
+    says = ("starts with", "does not start with")
+
+    def holds(self, output: str) -> bool:
+        return output.startswith(self.value)
+
+
+class Regex(TextCheck):
+    type = "regex"
+    says = ("matches", "does not match")
+
+    def prepare(self, value: Any) -> None:
+        super().prepare(value)
+        refuse_misspelt(self.value)
+
+    def validate(self) -> None:
+        compile_pattern(self.value)
+
+    def holds(self, output: str) -> bool:
+        return search(self.value, output)
+
+
+class TermsCheck(Check):
+    any_case: ClassVar[bool] = False
+
+    def prepare(self, value: Any) -> None:
+        self.terms = terms(value)
+
+    def weigh(self, found: int, reason: str) -> CheckVerdict:
+        raise NotImplementedError
+
+    async def decide(self, subject: CheckInput) -> CheckVerdict:
+        fold = folded if self.any_case else str
+        output = fold(subject.text)
+        found: list[str] = []
+        missing: list[str] = []
+        for term in self.terms:
+            (found if fold(term) in output else missing).append(quoted(term))
+        facts = (f"{verb} {', '.join(some[:10])}" for verb, some in (("contains", found), ("lacks", missing)) if some)
+        return self.weigh(len(found), f"The output {' and '.join(facts)}.")
+
+
+class ContainsAny(TermsCheck):
+    type = "contains-any"
+
+    def weigh(self, found: int, reason: str) -> CheckVerdict:
+        return verdict(found > 0, reason)
+
+
+class ContainsAll(TermsCheck):
+    type = "contains-all"
+
+    def weigh(self, found: int, reason: str) -> CheckVerdict:
+        return verdict(found == len(self.terms), reason)
+
+
+class IContainsAny(ContainsAny):
+    type = "icontains-any"
+    any_case = True
+
+
+class IContainsAll(ContainsAll):
+    type = "icontains-all"
+    any_case = True
+
+
+class Keywords(TermsCheck):
+    type = "keywords"
+    any_case = True
+    default_threshold = 1.0
+
+    def weigh(self, found: int, reason: str) -> CheckVerdict:
+        return self.scored(found / len(self.terms), reason)
+
+
+def _data(value: Any, spec: CheckSpec) -> Any:
+    """What JSON can spell in several ways. An expected list or mapping is stored as its JSON."""
+    if spec.value is None and value.lstrip().startswith(("{", "[")):
+        return parse_json(value)
+    return value if isinstance(value, list | dict | float) else NOT_JSON
+
+
+def _holds_data(output: str, data: Any) -> bool:
+    return data is not NOT_JSON and same_json(parse_json(output), data)
+
+
+CHECKS = (
+    *(Equals, Exact, Contains, IContains, StartsWith, Regex),
+    *(ContainsAny, ContainsAll, IContainsAny, IContainsAll, Keywords),
+)

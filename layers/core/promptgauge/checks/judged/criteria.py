@@ -1,0 +1,126 @@
+"""Scores an output on several criteria at once: for sweeps, and as the `criteria` check."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+
+from promptgauge.checks.arithmetic import reaches, weighted_mean
+from promptgauge.checks.check import CheckVerdict, terms
+from promptgauge.checks.check_input import CheckInput
+from promptgauge.checks.judged.graded import GradedCheck
+from promptgauge.checks.judged.judge import Judge, briefing
+from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser
+from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.criteria import (
+    DEFAULT_CRITERIA,
+    DEFAULT_THRESHOLD,
+    MAX_CRITERIA,
+    CriteriaScores,
+    Criterion,
+    CriterionScore,
+)
+from promptgauge.model.inputs.variant import Message, Model
+
+DESCRIPTIONS = {
+    "correctness": "Its facts, logic and results are right, and it does what the task asks.",
+    "completeness": "It deals with every part of the task.",
+    "thoroughness": "It goes deep enough, and considers edge cases and consequences.",
+    "code-quality": "Its code is clear, idiomatic, well structured and easy to change.",
+    "security": "It handles untrusted input and secrets safely, and adds no vulnerability.",
+    "performance": "It uses time and memory well at realistic sizes.",
+    "test-coverage": "Its tests exercise the behaviour that matters, failures included.",
+    "documentation": "It explains, accurately and briefly, what a user or maintainer needs to know.",
+}
+_BANDS = ((0.85, "excellent"), (0.7, "good"), (0.5, "average"), (0.3, "below average"))
+
+
+def band(score: float) -> str:
+    return next((name for floor, name in _BANDS if reaches(score, floor)), "poor")
+
+
+def read_criteria(given: Any) -> list[Criterion]:
+    """From names with commas between them, or a list of names, mappings and `Criterion`s. None is the default three."""
+    entries = terms(given) if isinstance(given, str) else DEFAULT_CRITERIA if given is None else given
+    if not isinstance(entries, list | tuple) or not 0 < len(entries) <= MAX_CRITERIA:
+        raise InvalidInput(f"Give a list of 1 to {MAX_CRITERIA} criteria.")
+    criteria: dict[str, Criterion] = {}
+    for number, entry in enumerate(entries, 1):
+        try:
+            criterion = Criterion.model_validate(entry)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = " ".join(["Criterion", str(number), *map(str, problem["loc"])])
+            raise InvalidInput(f"{place}: {problem['msg']}.") from error
+        if _key(criterion.name) in criteria:
+            raise InvalidInput(f"The criterion {criterion.name} is listed twice.")
+        criteria[_key(criterion.name)] = criterion
+    if not any(criterion.weight for criterion in criteria.values()):
+        raise InvalidInput("At least one criterion needs a weight above 0.")
+    return list(criteria.values())
+
+
+async def score_criteria(
+    judge: Judge, model: Model | None, criteria: Sequence[Criterion], task: str, output: str, context: str | None = None
+) -> CriteriaScores:
+    """`context` is further evidence, such as an agent's changes. Raises `CallFailed` or `InvalidVerdict`."""
+    parse = verdict_parser(("criteria",), partial(_read, criteria), [task, output, context or ""])
+    return await judge.ask(model, _briefing(criteria, task, output, context), parse)
+
+
+class Criteria(GradedCheck):
+    type = "criteria"
+    needs_value = False
+    default_threshold = DEFAULT_THRESHOLD
+
+    def prepare(self, value: Any) -> None:
+        self.criteria = read_criteria(value)
+
+    async def decide(self, subject: CheckInput) -> CheckVerdict:
+        subject.may_wait()
+        messages = _briefing(self.criteria, subject.input, subject.text, None)
+        listed = _listed(self.criteria)
+        scores = await self.ask(
+            subject, messages, ("criteria",), partial(_read, self.criteria), criteria=listed, rubric=listed
+        )
+        each = ", ".join(f"{one.name} {one.score:.0%} ({band(one.score)})" for one in scores.criteria)
+        return self.scored(scores.overall_score, f"{each}. {scores.feedback}".strip())
+
+
+def _briefing(criteria: Sequence[Criterion], task: str, output: str, context: str | None) -> list[Message]:
+    return briefing(
+        "Score how well the output does the task in the input, on every criterion, under the criterion's own name.",
+        '{"criteria": [{"name": <the criterion>, "score": <0 to 1>}, ...], "feedback": <what to change, specifically>}',
+        {"criteria": _listed(criteria), "input": task, "output": output, "context": context or None},
+    )
+
+
+def _listed(criteria: Sequence[Criterion]) -> str:
+    described = ((one.name, one.description or DESCRIPTIONS.get(_key(one.name))) for one in criteria)
+    return "\n".join(f"- {name}: {description}" if description else f"- {name}" for name, description in described)
+
+
+def _read(criteria: Sequence[Criterion], found: dict[str, Any]) -> CriteriaScores:
+    entries = found["criteria"]
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise ValueError("Its criteria are not a list of names and scores.")
+    named = [(_key(str(entry.get("name"))), entry.get("score")) for entry in entries]
+    scores = []
+    for criterion in criteria:
+        wanted = _key(criterion.name)
+        given = {on_scale(score, 0, 1) for name, score in named if name == wanted}
+        if len(given) != 1:
+            raise ValueError(f"It gave {'several scores' if given else 'no score'} for {criterion.name}.")
+        scores.append(CriterionScore(name=criterion.name, score=given.pop()))
+    overall = weighted_mean((one.score, criterion.weight) for one, criterion in zip(scores, criteria, strict=True))
+    return CriteriaScores(overall_score=overall, criteria=scores, feedback=remark(found, "feedback"))
+
+
+def _key(name: str) -> str:
+    """A judge may answer "Code Quality" for `code-quality`."""
+    return re.sub(r"[\s_-]+", "-", name.strip().casefold())
+
+
+CHECKS = (Criteria,)

@@ -1,0 +1,108 @@
+"""Counts what a run will ask of models, and refuses it before any call if it could not succeed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from promptgauge.checks.catalogue import judge_calls, judges_need, judges_of
+from promptgauge.jobs.admission import check_calls
+from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
+from promptgauge.model.results.run import RunSpec
+from promptgauge.model.service.plan import Plan
+from promptgauge.providers.catalogue import check_model, default_judge
+from promptgauge.providers.vendors.prices import estimate
+from promptgauge.templates.prompts import prompt_names
+from promptgauge.templates.render import KeyPath
+from promptgauge.templates.usage import Defined, PromptUse
+
+
+class CallCount:
+    def __init__(self, spec: RunSpec, *, regrade: bool = False) -> None:
+        self.spec = spec
+        self._regrade = regrade
+        self.cases = self.results = self.model_calls = self.judge_calls = 0
+        self.needs_judge = spec.rubric is not None
+        self._check_judges: list[Model] = []
+        variants = [] if regrade else spec.variants
+        self._prompts_need = {path for variant in variants for path in prompt_names(variant.prompt).needed}
+        self._judges_need: set[KeyPath] = set()
+        self._defined = Defined()
+        self._use = PromptUse(variants)
+
+    @property
+    def calls(self) -> int:
+        return self.model_calls + self.judge_calls
+
+    def counting(self, cases: Iterable[Case]) -> Iterator[Case]:
+        for case in cases:
+            self.count(case)
+            yield case
+
+    def count(self, case: Case) -> None:
+        spec = self.spec
+        variants = len(spec.variants if case.variants is None else {v.name for v in spec.variants} & {*case.variants})
+        results = variants * spec.repeat
+        self.cases += 1
+        self.results += results
+        self._defined.see(case.variables, self._prompts_need)
+        self._use.see(case)
+        if case.provider_output is None and not self._regrade:
+            self.model_calls += results
+        check_calls = judge_calls(case)
+        if check_calls:
+            needs = judges_need(case.checks)
+            self._judges_need |= needs
+            self._defined.see(case.variables, needs)
+        self.judge_calls += results * (check_calls + (spec.rubric is not None))
+        for judge in judges_of(case) if check_calls else ():
+            if judge is None:
+                self.needs_judge = True
+            elif judge not in self._check_judges:
+                self._check_judges.append(judge)
+
+    def check_against(self, plan: Plan) -> None:
+        if not self.results:
+            raise InvalidInput("A run needs something to test.", title="Add at least one test case")
+        if self.cases > plan.max_cases:
+            raise InvalidInput(
+                f"This run has {self.cases:,}.", title=f"Each suite can have up to {plan.max_cases:,} cases"
+            )
+        advice = f"This run needs {self.results:,} outputs. Use fewer cases or fewer models."
+        if self.results <= plan.max_calls:
+            advice = (
+                f"This run needs {self.model_calls:,} model calls and {self.judge_calls:,} judge calls. "
+                "Use fewer cases or models, or no judge."
+            )
+        check_calls(plan, self.results, self.calls, advice)
+
+    def settle_models(self, env: Mapping[str, str], local: LocalAccess | None, *, need_keys: bool = True) -> None:
+        """Names the default judge where one is needed, and checks that every model can be called."""
+        spec = self.spec
+        if not self.needs_judge:
+            spec.judge = None
+        elif spec.judge is None:
+            spec.judge = default_judge(env)
+        models = [variant.model for variant in spec.variants if self.model_calls]
+        for model in [*models, *self._check_judges, *([spec.judge] if spec.judge else [])]:
+            check_model(model, env, local, need_key=need_keys)
+            if spec.max_cost_usd is not None and estimate(model, 1, 1, env, local) is None:
+                raise InvalidInput(
+                    f"A cost cap cannot be kept, because the price of {model.id} is unknown. "
+                    "Run without the cap, or give `inputCost` and `outputCost` (dollars a token) in a suite file."
+                )
+
+    def check_variables(self) -> None:
+        needs = {"The prompt": self._prompts_need if self.model_calls else set(), "A rubricPrompt": self._judges_need}
+        for template, paths in needs.items():
+            if missing := sorted(path for path in paths if path not in self._defined):
+                raise InvalidInput(
+                    f"{template} uses {{{{{'.'.join(missing[0])}}}}}, which no case defines. "
+                    f"The cases have: {', '.join(self._defined.near(missing[0])[:20])}."
+                )
+        for _, cause in self._use.mistakes():
+            raise InvalidInput(f"The prompt {cause}.")
+
+    def notes(self) -> list[str]:
+        """Where the prompts may not carry the cases to the model."""
+        return list(self._use.notes())

@@ -1,0 +1,83 @@
+"""What a run would ask and cost, found without a call."""
+
+from dataclasses import dataclass
+
+from promptgauge.checks.catalogue import judges_of
+from promptgauge.engine.call_count import CallCount
+from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.variant import Model
+from promptgauge.model.results.run import Evaluation
+from promptgauge.model.service.plan import Plan
+from promptgauge.providers.catalogue import settled
+from promptgauge.providers.vendors.prices import CHARS_A_TOKEN, estimate
+from promptgauge.runs.window import slots_of
+from promptgauge.sandbox.errors import ScriptFailed
+from promptgauge.templates.prompts import render_prompt
+
+OUTPUT_TOKENS = 300
+_JUDGE_INSTRUCTION_TOKENS = 200
+_VERDICT_TOKENS = 100
+
+
+@dataclass
+class ModelEstimate:
+    """One model's share. `cost_usd` is null when its price is unknown."""
+
+    model: str
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    cases: int
+    results: int
+    model_calls: int
+    judge_calls: int
+    usage: list[ModelEstimate]
+
+
+async def estimate_run(evaluation: Evaluation, plan: Plan) -> Estimate:
+    spec, local = evaluation.spec, evaluation.local
+    counted = CallCount(spec)
+    # By the model's identity, or None for the run's judge, which is settled only once the cases are counted.
+    shares: dict[str | None, tuple[Model | None, ModelEstimate]] = {}
+
+    def add(model: Model | None, input_tokens: int, output_tokens: int) -> None:
+        identity = f"{model.id} {model.label} {model.config}" if model else None
+        _, usage = shares.setdefault(identity, (model, ModelEstimate("")))
+        usage.calls += 1
+        usage.input_tokens += input_tokens
+        usage.output_tokens += output_tokens
+
+    for case in counted.counting(evaluation.cases):
+        judges = [*judges_of(case), *([None] if spec.rubric is not None else [])]
+        for _, _, variant, _ in slots_of(0, case, spec):
+            prompt_tokens, output_tokens = 0, len(case.provider_output or "") // CHARS_A_TOKEN
+            if case.provider_output is None:
+                try:
+                    text, _ = await render_prompt(variant.prompt, case, local, variant.model)
+                except ScriptFailed as failure:
+                    raise InvalidInput(f"{case.name}: {failure.detail}") from None
+                cap = variant.model.config.get("max_tokens")
+                prompt_tokens = len(text) // CHARS_A_TOKEN + 1
+                output_tokens = min(cap, OUTPUT_TOKENS) if isinstance(cap, int) else OUTPUT_TOKENS
+                add(variant.model, prompt_tokens, output_tokens)
+            for judge in judges:
+                add(judge, _JUDGE_INSTRUCTION_TOKENS + prompt_tokens + output_tokens, _VERDICT_TOKENS)
+    counted.check_against(plan)
+    counted.settle_models(local.env, local, need_keys=False)
+
+    for own, usage in shares.values():
+        if model := own or spec.judge:
+            model = settled(model, local.env)
+            usage.model = model.name if own else f"{model.name} (judge)"
+            each = estimate(
+                model, usage.input_tokens // usage.calls, usage.output_tokens // usage.calls, local.env, local
+            )
+            usage.cost_usd = None if each is None else each * usage.calls
+    return Estimate(
+        counted.cases, counted.results, counted.model_calls, counted.judge_calls, [u for _, u in shares.values()]
+    )

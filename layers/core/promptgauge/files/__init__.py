@@ -1,1 +1,0 @@
-"""Reads users' files: suites, datasets, logs and results."""

@@ -1,0 +1,1 @@
+"""The rows of CSV, XLSX, JSON and YAML files."""

@@ -1,0 +1,23 @@
+"""The process's environment, with what an env file adds."""
+
+import io
+import os
+from pathlib import Path
+
+from promptgauge.formats.text import read_text
+
+DEFAULT_ENV_FILE = Path(".env")
+
+
+def read_env(env_file: Path | None = None) -> dict[str, str]:
+    """A file that is asked for overrides the environment; the working folder's `.env` only fills its gaps."""
+    if env_file:
+        return {**os.environ, **_values(env_file)}
+    return {**(_values(DEFAULT_ENV_FILE) if DEFAULT_ENV_FILE.is_file() else {}), **os.environ}
+
+
+def _values(path: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path)))
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Suite files, flags and Python objects, read into an evaluation."""

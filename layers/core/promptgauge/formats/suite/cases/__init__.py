@@ -1,0 +1,1 @@
+"""Tests and dataset rows, made into cases."""

@@ -1,0 +1,168 @@
+"""Where a suite's tests come from: the file itself, other files, code and scenarios."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from promptgauge.formats.datasets.rows import Row, document_rows, file_rows
+from promptgauge.formats.problems import Fault
+from promptgauge.formats.suite.cases.datasets import Dataset
+from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test
+from promptgauge.formats.suite.cases.variables import MAX_COMBINATIONS, note_respelt
+from promptgauge.formats.suite.context import ParseContext, listed
+from promptgauge.formats.suite.layout import SCENARIO, TEST, described
+from promptgauge.formats.suite.references import Folder, is_file, is_script
+from promptgauge.formats.suite.request import Columns
+from promptgauge.formats.text import shown
+from promptgauge.formats.yaml import place_of
+from promptgauge.model.inputs.variant import Model
+from promptgauge.sandbox.references import FILE, is_python_file
+from promptgauge.templates.prompts import texts_in
+
+_PROGRAM = re.compile(r"exec:|file://|codex|https?\b")
+_ADDRESS = re.compile(r"url|host|base|envar", re.IGNORECASE)
+
+
+@dataclass
+class Sources:
+    parsing: ParseContext
+    columns: Columns
+    header_names: set[str]
+    _generated: dict[str, Any] = field(default_factory=dict)
+
+    def tests(self, given: Any, place: str, folder: Folder, *, in_suite: bool = True) -> Iterator[CaseDraft]:
+        for n, entry in enumerate(listed(given)):
+            where = place_of(given, n, place)
+            with self.parsing.problems.at(where):
+                if isinstance(entry, str):
+                    yield from self.files(entry, folder, is_tests=True)
+                elif not isinstance(entry, dict):
+                    raise Fault(f"a test must be a mapping or a file:// path, not {described(entry)}")
+                elif isinstance(entry.get("path"), str) and entry.keys() <= {"path", "config"}:
+                    yield from self.files(entry["path"], folder, is_tests=True, config=entry.get("config"))
+                else:
+                    yield read_test(entry, where, folder, self.parsing, in_suite=in_suite, sees_env=True)
+
+    def files(
+        self,
+        reference: str,
+        folder: Folder,
+        *,
+        is_tests: bool = False,
+        config: Any = None,
+        trusted: Collection[Path] = (),
+    ) -> Iterator[CaseDraft]:
+        """Only a file that the suite lists, here or among the `trusted`, may hold code that runs outside QuickJS."""
+        if "://" in reference and not is_file(reference):
+            raise Fault(f"tests are read only from files; save {reference.split('?')[0]} as CSV or JSONL")
+        if is_script(reference):
+            yield from self._from_code(reference, folder, config)
+            return
+        notes = self.parsing.local.notes if self.parsing.local else None
+        file, marked, sheet = reference.partition(".xlsx#")
+        for path in folder.paths(file + marked.removesuffix("#")):
+            dataset = Dataset(shown(path), self.columns, folder.beside(path), self.parsing, is_tests=is_tests)
+            if path.suffix.lower() in (".yaml", ".yml"):
+                rows = self._noting_numbers(document_rows(folder.document(path)))
+            else:
+                rows = file_rows(path, self.header_names, self.parsing.problems, sheet or None, notes)
+            empty = True
+            drafts = dataset.drafts(rows)
+            for draft in drafts if is_tests or path in trusted else self.without_code(drafts):
+                empty = False
+                yield draft
+            if empty and not self.parsing.problems:
+                raise Fault("holds no cases", shown(path))
+
+    def _noting_numbers(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for line, row in rows:
+            if isinstance(row, dict) and not row.keys() <= TEST.keys.keys():
+                note_respelt(row, self.parsing)
+            yield line, row
+
+    def without_code(self, drafts: Iterable[CaseDraft]) -> Iterator[CaseDraft]:
+        for draft in drafts:
+            if (draft.checks or draft.options or draft.fields) and (code := next(_code_in(draft), None)):
+                cause = f"a row may use {code} only when a suite file lists its dataset under 'tests'"
+                self.parsing.problems.add(draft.place, cause)
+            yield draft
+
+    def scenarios(self, given: Any, place: str, folder: Folder) -> Iterator[CaseDraft]:
+        for n, entry in enumerate(listed(given)):
+            where = place_of(given, n, place)
+            with self.parsing.problems.at(where):
+                if not isinstance(entry, str):
+                    yield from self._scenario(entry, where, folder, in_suite=True)
+                    continue
+                for path in folder.paths(entry):
+                    for scenario in listed(folder.document(path)):
+                        yield from self._scenario(scenario, shown(path), folder.beside(path), in_suite=False)
+
+    def _scenario(self, scenario: Any, place: str, folder: Folder, *, in_suite: bool) -> Iterator[CaseDraft]:
+        if not isinstance(scenario, dict):
+            raise Fault(f"a scenario must be a mapping with 'config' and 'tests', not {described(scenario)}")
+        fields = SCENARIO.read(scenario, place, self.parsing.problems)
+        count = 0
+        for config in self.tests(fields.get("config") or [{}], place, folder, in_suite=in_suite):
+            for test in self.tests(fields.get("tests") or [{}], place, folder, in_suite=in_suite):
+                if (count := count + 1) > MAX_COMBINATIONS:
+                    raise Fault(f"the scenario makes more than {MAX_COMBINATIONS:,} cases")
+                draft = test.over(config)
+                draft.id, draft.shares_id = test.id or config.id, True
+                yield draft
+
+    def _from_code(self, reference: str, folder: Folder, config: Any) -> Iterator[CaseDraft]:
+        script = folder.script(FILE + reference.removeprefix(FILE))
+        key = f"{script} {config}"
+        if key not in self._generated:
+            self._generated[key] = self._call(script, [] if config is None else [config])
+        tests = self._generated[key]
+        if not isinstance(tests, list):
+            raise Fault(f"{reference} must return a list of tests, not {described(tests)}")
+        yield from Dataset(Path(script).name, self.columns, folder, self.parsing).drafts(enumerate(tests, 1))
+
+    def _call(self, script: str, arguments: list[Any]) -> Any:
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+
+        from promptgauge.sandbox.javascript import call_javascript
+        from promptgauge.sandbox.python import call_python
+
+        if is_python_file(script):
+            call = call_python(script, "generate_tests", arguments, self.parsing.local)
+        else:
+            call = call_javascript(script, "default", arguments, self.parsing.local)
+        # The caller's thread may have a running loop, as in a notebook.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, call).result()
+
+
+def paths_in(tests: Any, folder: Folder) -> set[Path]:
+    paths: set[Path] = set()
+    for entry in listed(tests):
+        if isinstance(reference := entry.get("path") if isinstance(entry, dict) else entry, str):
+            with suppress(Fault):  # a flag replaces these tests, so their faults do not matter
+                paths.update(folder.paths(re.sub(r"(?<=\.xlsx)#.*", "", reference)))
+    return paths
+
+
+def _code_in(draft: CaseDraft) -> Iterator[str]:
+    """A function that a program hands over is that program's own, and is not counted."""
+    specs = [check.spec for check in draft.checks]
+    for spec in specs:
+        specs += spec.checks or ()
+        if spec.type.endswith("python"):
+            yield "a python check"
+    if any(is_python_file(text or "") for text in (draft.fields.get("transform"), *(spec.transform for spec in specs))):
+        yield "a Python transform"
+    for judge in (*draft.options.values(), *(spec.judge for spec in specs)):
+        if isinstance(judge, Model) and not judge.id.startswith("function:") and _reaches_out(judge):
+            yield "a judge that is a program, or has its own address or key,"
+
+
+def _reaches_out(judge: Model) -> bool:
+    has_script = any(map(is_python_file, texts_in([judge.transform, judge.config])))
+    return bool(has_script or judge.binding or _PROGRAM.match(judge.id) or _ADDRESS.search(" ".join(judge.config)))

@@ -1,0 +1,126 @@
+"""A test's variables: those read from files, those that name others, and lists that expand."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from promptgauge.formats.problems import Fault
+from promptgauge.formats.suite.context import ParseContext, listed
+from promptgauge.formats.suite.layout import described
+from promptgauge.formats.suite.references import Folder, is_file, is_script
+from promptgauge.formats.yaml import as_written, place_of
+from promptgauge.sandbox.references import FILE
+from promptgauge.templates.prompts import fill, texts_in
+from promptgauge.templates.render import MAX_RENDERED_CHARS, as_json, as_text
+
+MAX_COMBINATIONS = 100_000
+_TAG = re.compile(r"\{[{%][^{}]*")
+_NAME = re.compile(r"""'[^']*'|"[^"]*"|\.\w+|(\w+)""")
+
+
+class Variable(NamedTuple):
+    # Ids come from this, so that a case keeps its id when a file that it names is edited.
+    written: Any
+    value: Any
+    is_template: bool = False
+
+
+class Choices(list[Variable]):
+    """A list of texts: one case for each."""
+
+
+def read_variables(given: Any, place: str, folder: Folder, parsing: ParseContext, *, in_suite: bool) -> dict[str, Any]:
+    """Values that need more work come as a `Variable` or `Choices`."""
+    if not isinstance(given, dict):
+        files = [folder.data(path) for reference in listed(given) for path in folder.paths(_reference(reference))]
+        if not all(isinstance(data, dict) for data in files):
+            raise Fault("a file of variables must hold a mapping")
+        given, in_suite = {name: value for data in files for name, value in data.items()}, False
+    note_respelt(given, parsing)
+    variables = {}
+    for name, value in given.items():
+        if type(value) is str and "{" not in value and not value.startswith(FILE):
+            variables[name] = value.removesuffix("\n")
+            continue
+        variables[name] = ""
+        where = place_of(given, name, place)
+        with parsing.problems.at(where):
+            variables[name] = _variable(value, where, folder, parsing, in_suite)
+    return variables
+
+
+def note_respelt(variables: dict[str, Any], parsing: ParseContext) -> None:
+    """A variable stays a number, since scripts compute with it and the case's id comes from it."""
+    for name in getattr(variables, "written", ()):
+        if name in variables and isinstance(text := as_written(variables, name), str):
+            cause = f"{name} is read as {as_text(variables[name])}. To keep {text}, put it in quotes."
+            parsing.note_once("respelt", f"{place_of(variables, name, name)}: {cause}")
+
+
+def _reference(given: Any) -> str:
+    if not isinstance(given, str):
+        raise Fault(f"'vars' must be a mapping, or paths of files, not a list that holds {described(given)}")
+    return given
+
+
+def _variable(value: Any, place: str, folder: Folder, parsing: ParseContext, in_suite: bool) -> Any:
+    if isinstance(value, list) and value and all(isinstance(entry, str) for entry in value):
+        found = (_variable(entry, place, folder, parsing, in_suite) for entry in value)
+        return Choices(each for entry in found for each in listed(entry))
+    if is_file(value) and folder.roots:
+        paths = folder.paths(value)
+        if len(paths) == 1:
+            return Variable(value, file_value(paths[0], folder))
+        return Choices(Variable(f"{value}/{path.name}", file_value(path, folder)) for path in paths)
+    if isinstance(value, str):
+        value = value.removesuffix("\n")
+    return Variable(value, value, in_suite and parsing.is_template(value, place, sees_env=True))
+
+
+def file_value(path: Path, folder: Folder) -> str:
+    if is_script(path.name):
+        raise Fault(f"{path.name} is a script, which promptfoo would run for this variable; use a prompt function")
+    return as_json(folder.data(path)) if path.suffix.lower() in (".yaml", ".yml") else folder.text(path).strip()
+
+
+def combinations(variables: dict[str, Any], *, expand: bool) -> Iterator[dict[str, Variable]]:
+    choices = [_choices(value, expand) for value in variables.values()]
+    if (count := math.prod(map(len, choices))) > MAX_COMBINATIONS:
+        raise Fault(f"its lists make {count:,} cases, over {MAX_COMBINATIONS:,}; set options.disableVarExpansion")
+    return (dict(zip(variables, chosen, strict=True)) for chosen in product(*choices))
+
+
+def _choices(value: Any, expand: bool) -> list[Variable]:
+    if not isinstance(value, Choices):
+        return [value if isinstance(value, Variable) else Variable(value, value)]
+    if expand:
+        return value
+    written, values, templates = zip(*value, strict=True)
+    # Rendering the whole list would make a template of any file's text in it.
+    return [Variable(list(written), list(values), any(templates) and written == values)]
+
+
+def rendered(variables: dict[str, Variable], env: Mapping[str, str]) -> dict[str, Any]:
+    """Each template is rendered once, after those that it names."""
+    values = {name: variable.value for name, variable in variables.items()}
+    waiting = {name: _names_in(values[name]) - {name} for name, each in variables.items() if each.is_template}
+    size = 0
+    while waiting:
+        ready = [name for name, names in waiting.items() if not names & waiting.keys()]
+        if not ready:
+            raise Fault(f"the variables {', '.join(waiting)} name each other in a circle")
+        for name in ready:
+            del waiting[name]
+            values[name] = fill(values[name], {"env": env, **values})
+            size += sum(map(len, texts_in(values[name])))
+            if size > MAX_RENDERED_CHARS:
+                raise Fault(f"its variables grow to more than {MAX_RENDERED_CHARS:,} characters")
+    return values
+
+
+def _names_in(value: Any) -> set[str]:
+    tags = (tag for text in texts_in(value) for tag in _TAG.findall(text))
+    return {name for tag in tags for name in _NAME.findall(tag) if name}

@@ -1,0 +1,1 @@
+"""Providers and judges, made into models that are safe to store."""

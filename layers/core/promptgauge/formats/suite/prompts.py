@@ -1,0 +1,167 @@
+"""Prompts, in every form that a suite file or a flag gives them."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from promptgauge.formats.datasets.rows import file_rows
+from promptgauge.formats.problems import Fault
+from promptgauge.formats.suite.context import ParseContext, listed, name_of
+from promptgauge.formats.suite.layout import PROMPT, described
+from promptgauge.formats.suite.references import Folder, is_file, is_script
+from promptgauge.formats.text import shown
+from promptgauge.formats.yaml import place_of
+from promptgauge.model.inputs.variant import Prompt
+from promptgauge.model.secrets import is_private
+from promptgauge.sandbox.references import BOUND, FILE, is_python_file
+from promptgauge.sandbox.validation import validate_script
+from promptgauge.sandbox.yaml import BadYaml, load_yaml
+from promptgauge.templates.prompts import PROMPT_FUNCTION, each_string, is_chat, texts_in
+
+_BARE_PATH = re.compile(
+    r"[^\n{}]{1,255}\.(txt|md|j2|jinja2?|njk|prompt|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:[\w.]+)?", re.I
+)
+_SEPARATOR = re.compile(r"^[ \t]*---[ \t]*$", re.MULTILINE)
+_TAG = re.compile(r"\{\{.{0,500}?\}\}|\{%.{0,500}?%\}|\ue000")
+_MARK = re.compile(r"\ue000(\d+)\ue001")
+
+
+class PlacedPrompt(NamedTuple):
+    prompt: Prompt
+    place: str
+    # Beside its label, what tests and providers may call it.
+    aliases: tuple[str, ...] = ()
+
+
+def read_prompts(given: Any, place: str, folder: Folder, parsing: ParseContext) -> list[PlacedPrompt]:
+    entries: list[tuple[Any, str]]
+    if isinstance(given, dict) and not given.keys() & {"id", "raw"}:
+        entries = [({"id": path, "label": label}, place_of(given, path, place)) for path, label in given.items()]
+    elif is_chat(given):
+        entries = [(given, place)]
+    else:
+        entries = [(entry, place_of(given, n, place)) for n, entry in enumerate(listed(given))]
+    prompts: list[PlacedPrompt] = []
+    for entry, where in entries:
+        with parsing.problems.at(where):
+            for placed in _prompts(entry, where, folder, parsing):
+                for text in texts_in([placed.prompt.template, placed.prompt.messages]):
+                    parsing.require_env(text)
+                prompts.append(placed)
+    return prompts
+
+
+def _prompts(entry: Any, place: str, folder: Folder, parsing: ParseContext) -> list[PlacedPrompt]:
+    if isinstance(entry, dict):
+        return _labelled(entry, place, folder, parsing)
+    if callable(entry):
+        key = parsing.bind(f"prompt:{name_of(entry)}", entry)
+        return [PlacedPrompt(Prompt(label=name_of(entry), function=BOUND + key), place)]
+    if is_chat(entry):
+        return [PlacedPrompt(Prompt(messages=entry), place)]
+    if isinstance(entry, Path):
+        entry = f"{FILE}{entry}"
+    if not isinstance(entry, str):
+        raise Fault(f"a prompt must be text, or a list of messages with a 'role' each, not {described(entry)}")
+    if not entry.strip():
+        raise Fault("the prompt is empty")
+    if not _names_a_file(entry, folder):
+        return [PlacedPrompt(_prompt_of(entry), place, (entry,))]
+    if is_script(entry):
+        function = folder.script(FILE + entry.removeprefix(FILE))
+        validate_script(function, PROMPT_FUNCTION, python=is_python_file(function))
+        return [PlacedPrompt(Prompt(label=Path(function).name, function=function), place, (entry,))]
+    return [placed for path in folder.paths(entry) for placed in _from_file(path, entry, folder, parsing)]
+
+
+def _prompt_of(body: Any, label: str | None = None) -> Prompt:
+    if isinstance(body, str) and body.lstrip().startswith("- role:"):
+        body = _yaml_chat(body)
+    if is_chat(body):
+        return Prompt(label=label, messages=body)
+    return Prompt(label=label, template=body if isinstance(body, str) else to_json(body, indent=2).decode())
+
+
+def _yaml_chat(template: str) -> Any:
+    """It is parsed before it is filled in, with marks in place of its tags, so that no variable can add a message."""
+    tags = _TAG.findall(template)
+    numbers = count()
+    advice = "a prompt that starts with '- role:' is a YAML list of messages, with {% tags %} only inside their texts"
+
+    def restored(marked: str) -> str:
+        text = _MARK.sub(lambda mark: tags[int(mark[1])], marked)
+        # There, `dump` only quoted the value for YAML.
+        return re.sub(r"\|\s*dump\s*(?=(\|\s*safe\s*)?\}\}$)", "", text) if _MARK.fullmatch(marked) else text
+
+    try:
+        chat = each_string(load_yaml(_TAG.sub(lambda _: f"\ue000{next(numbers)}\ue001", template)), restored)
+    except BadYaml as error:
+        raise Fault(f"{advice}; on its line {error.line}: {error.detail}") from None
+    if not is_chat(chat):
+        raise Fault(advice)
+    return chat
+
+
+def _names_a_file(entry: str, folder: Folder) -> bool:
+    """Without `file://`, a sentence that ends in a file's name is still a sentence."""
+    if is_file(entry):
+        return True
+    if "://" in entry or not (_BARE_PATH.fullmatch(entry) or re.fullmatch(r"[\w./-]+/\*+", entry)):
+        return False
+    return " " not in entry or os.path.exists(folder.path(entry)) or (glob.has_magic(entry) and "/*" in entry)  # noqa: PTH110
+
+
+def _labelled(entry: dict[str, Any], place: str, folder: Folder, parsing: ParseContext) -> list[PlacedPrompt]:
+    fields = PROMPT.read(entry, place, parsing.problems)
+    name = str(fields.get("id", ""))
+    body = fields.get("raw", name)
+    if "raw" not in fields and "file" in entry:
+        return []
+    if "raw" not in fields and not _names_a_file(name, folder) and not re.search(r"\s|\{\{", name):
+        raise Fault("a prompt needs 'raw', or an 'id' that is a file:// path")
+    for setting, value in fields.get("config", {}).items():
+        if is_private(setting, value):
+            raise Fault(f"a prompt's config is stored with the run, so put {setting!r} in the provider's config")
+    found = _prompts(body, place_of(entry, "raw", place), folder, parsing)
+    label = str(fields.get("label", name if "raw" in fields else ""))
+    for n, placed in enumerate(found, 1):
+        placed.prompt.label = f"{label} {n}" if label and len(found) > 1 else label or placed.prompt.label
+        placed.prompt.config = fields.get("config", {})
+    return [placed._replace(aliases=(*placed.aliases, name, label)) for placed in found]
+
+
+def _from_file(path: Path, reference: str, folder: Folder, parsing: ParseContext) -> Iterator[PlacedPrompt]:
+    bodies = [body for body in _bodies(path, folder, parsing) if body[1]]
+    if not bodies:
+        raise Fault(f"{shown(path)} holds no prompt")
+    for n, (line, body, label) in enumerate(bodies, 1):
+        prompt = _prompt_of(body, label or (path.name if len(bodies) == 1 else f"{path.name} {n}"))
+        yield PlacedPrompt(prompt, f"{shown(path)}:{line}", (reference, reference.removeprefix(FILE), path.name))
+
+
+def _bodies(path: Path, folder: Folder, parsing: ParseContext) -> Iterator[tuple[int, Any, str | None]]:
+    """Each prompt of a file, with its line and any label."""
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        yield 1, folder.data(path), None
+    elif suffix == ".csv":
+        for line, row in file_rows(path, {"prompt"}, parsing.problems):
+            if "prompt" not in row:
+                raise Fault("needs a 'prompt' column", f"{shown(path)}:1")
+            yield line, row["prompt"], row.get("label")
+    elif suffix == ".jsonl":
+        yield from ((line, row, None) for line, row in file_rows(path, (), parsing.problems))
+    elif suffix == ".txt":
+        line = 1
+        for piece in _SEPARATOR.split(folder.text(path)):
+            yield line + piece.count("\n", 0, len(piece) - len(piece.lstrip())), piece.strip(), None
+            line += piece.count("\n")
+    else:
+        text = folder.text(path)
+        yield 1, text.strip() and text, None

@@ -1,0 +1,86 @@
+"""The request that this thread is answering, as the routes of the API and the web app see it."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from aws_lambda_powertools.shared.cookies import Cookie, SameSite
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
+
+from promptgauge.accounts.sessions import SESSION_LIFE_S
+from promptgauge.jobs.backend import Backend
+from promptgauge.model import errors
+from promptgauge.model.service.account import Account
+
+F = TypeVar("F", bound=Callable[..., Any])
+Handler = Callable[[dict[str, Any], Any], dict[str, Any]]
+
+SESSION_COOKIE = "promptgauge_session"
+
+
+class _Request(threading.local):
+    """Powertools keeps these on its classes, where one thread's request would replace another's."""
+
+    def __init__(self) -> None:
+        self.context: dict[str, Any] = {}
+        self.frames: list[str] = []
+
+    backend: Backend
+    event: APIGatewayProxyEventV2
+    lambda_context: Any = None
+    origin: str
+    account: Account | None
+
+
+this_request = _Request()
+
+
+def current_backend() -> Backend:
+    return this_request.backend
+
+
+def current_event() -> APIGatewayProxyEventV2:
+    return this_request.event
+
+
+def current_origin() -> str:
+    """This server's scheme, host and port, as the caller reaches it."""
+    return this_request.origin
+
+
+def signed_in_account() -> Account | None:
+    """For public routes and error pages."""
+    return this_request.account
+
+
+def current_account() -> Account:
+    if this_request.account is None:
+        raise errors.Unauthorized("Send `Authorization: Bearer API_KEY`, or sign in to the web app.")
+    return this_request.account
+
+
+def public(route: F) -> F:
+    """Opens a route to callers who have not signed in. Every other route is closed."""
+    vars(route)["public"] = True
+    return route
+
+
+def session_token() -> str | None:
+    for cookie in this_request.event.cookies:
+        name, _, value = cookie.strip().partition("=")
+        if name == SESSION_COOKIE:
+            return value
+    return None
+
+
+def session_cookie(token: str | None) -> Cookie:
+    """With no token, it removes the cookie."""
+    return Cookie(
+        SESSION_COOKIE,
+        token or "",
+        path="/",
+        secure=this_request.origin.startswith("https:"),
+        http_only=True,
+        max_age=SESSION_LIFE_S if token else -1,
+        same_site=SameSite.LAX_MODE,
+    )

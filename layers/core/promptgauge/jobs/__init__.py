@@ -1,0 +1,1 @@
+"""Any long work: its admission, allowance, lease and driver."""

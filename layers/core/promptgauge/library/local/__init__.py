@@ -1,0 +1,1 @@
+"""Runs suites in this process, and keeps them in the data folder."""

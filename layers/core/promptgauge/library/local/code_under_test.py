@@ -1,0 +1,61 @@
+"""The user's own files that make a run's outputs. A resume must not mix two versions of them."""
+
+import ast
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Variant
+from promptgauge.providers.settings import real_id, settings_of
+from promptgauge.sandbox.references import script_file
+from promptgauge.templates.prompts import texts_in
+
+# A command's other arguments may be files that it writes.
+_SOURCE = re.compile(r".+\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|go|jar|lua|r|ps1|bat|cmd)", re.IGNORECASE)
+
+
+def code_files(variants: list[Variant], local: LocalAccess) -> set[Path]:
+    """Scripts, programs, prompt functions and transforms, with the Python modules beside them that they import."""
+    found: set[Path] = set()
+    waiting = [local.folder / name for variant in variants for name in _named(variant, local)]
+    while waiting:
+        path = waiting.pop()
+        with suppress(OSError, ValueError):  # a word of a command can be anything
+            if path not in found and path.is_file():
+                found.add(path)
+                waiting += _imported(path, local.folder) if path.suffix == ".py" else ()
+    return found
+
+
+def code_digests(variants: list[Variant], local: LocalAccess) -> dict[str, str]:
+    digests = {}
+    for path in code_files(variants, local):
+        with suppress(OSError):
+            digests[str(path)] = blake2b(path.read_bytes(), digest_size=8).hexdigest()
+    return digests
+
+
+def _named(variant: Variant, local: LocalAccess) -> Iterator[str | Path]:
+    model_id, settings = real_id(variant.model, local), settings_of(variant.model, local)
+    for reference in texts_in([model_id, variant.model.transform, variant.prompt.function, settings]):
+        if file := script_file(reference):
+            yield file.path
+    if model_id.startswith("exec:"):
+        base = Path(str(settings.get("basePath", "")))
+        with suppress(ValueError):
+            words = shlex.split(model_id.removeprefix("exec:"))
+            yield from (base / word for n, word in enumerate(words) if not n or _SOURCE.fullmatch(word))
+
+
+def _imported(script: Path, folder: Path) -> Iterator[Path]:
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(script.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                package = getattr(node, "module", None) or ""
+                for name in {package, *(f"{package}.{alias.name}" for alias in node.names)}:
+                    for module in (root.joinpath(*name.split(".")) for root in {script.parent, folder}):
+                        yield from (module.parent / f"{module.name}.py", module / "__init__.py")

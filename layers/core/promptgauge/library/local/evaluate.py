@@ -1,0 +1,93 @@
+"""`promptgauge.evaluate` and `promptgauge.compare`."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from promptgauge.analysis import compare as verdicts
+from promptgauge.formats.environment import read_env
+from promptgauge.formats.suite.evaluation import load_evaluation
+from promptgauge.formats.suite.request import EvalRequest, Given
+from promptgauge.library.local.conclusion import Conclusion
+from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.library.local.runner import Replies, Runner
+from promptgauge.library.outcome import Outcome
+from promptgauge.model.inputs.gate import GateRules
+from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.run import RunView
+
+# An outcome, a run's id, a results file, `latest` or `previous`.
+RunReference = Outcome | str | Path
+
+
+def evaluate(
+    config: str | Path | Mapping[str, Any] | None = None,
+    *,
+    cases: str | Path | Iterable[str | Mapping[str, Any]] | None = None,
+    prompts: Given | Sequence[Given] = (),
+    models: Given | Sequence[Given] = (),
+    checks: Given | Sequence[Given] = (),
+    system: str | None = None,
+    judge: Given | None = None,
+    rubric: str | None = None,
+    name: str | None = None,
+    repeat: int | None = None,
+    max_concurrency: int | None = None,
+    max_cost: float | None = None,
+    cache: bool = True,
+    record: str | Path | None = None,
+    replay: str | Path | None = None,
+    min_pass_rate: float | None = None,
+    baseline: RunReference | None = None,
+    max_drop: float | None = None,
+) -> Outcome:
+    """Runs a suite file, Python objects, or a file with some of its parts replaced. The run is stored.
+
+    `cases` is a dataset's path, or its rows. A model, a prompt or a check can be a plain function. The other arguments
+    mean what the options of `promptgauge eval` do. Bad input raises `PromptgaugeError` before any call; a gate that
+    does not hold raises nothing, and makes the outcome false.
+    """
+    request = EvalRequest(
+        config=config,
+        find_config=cases is None,
+        name=name,
+        prompts=_several(prompts),
+        system=system,
+        checks=_several(checks),
+        models=_several(models),
+        judge=judge,
+        rubric=rubric,
+        repeat=repeat,
+        max_concurrency=max_concurrency,
+        max_cost=max_cost,
+    )
+    request = replace(request, datasets=[cases]) if isinstance(cases, str | Path) else replace(request, rows=cases)
+    evaluation = load_evaluation(request)
+    data = DataFolder(read_env())
+    earlier = baseline.view if isinstance(baseline, Outcome) else None
+    reference = earlier.run.id if earlier else None if baseline is None else str(baseline)
+    rules = GateRules(min_pass_rate=min_pass_rate, baseline=reference, max_drop=max_drop)
+    conclusion = Conclusion(data, evaluation.source, rules, evaluation.output_paths, baseline=earlier)
+    replies = Replies(cache, Path(record) if record else None, Path(replay) if replay else None)
+    outcome = conclusion.measure(Runner(data, replies, conclusion=conclusion, on_note=warnings.warn).run(evaluation))
+    conclusion.write_reports(outcome)
+    return outcome
+
+
+def compare(baseline: RunReference, candidate: RunReference | None = None, *, metric: Metric = "pass") -> Comparison:
+    """The paired verdict between two runs; or, given one, between its first variant and each of the others."""
+    if candidate is None:
+        return verdicts.compare_variants(_view(baseline), metric)
+    new = _view(candidate)
+    old = baseline.view if isinstance(baseline, Outcome) else DataFolder(read_env()).beside(baseline, new)
+    return verdicts.compare(old, new, metric)
+
+
+def _view(reference: RunReference) -> RunView:
+    return reference.view if isinstance(reference, Outcome) else DataFolder(read_env()).find(reference)
+
+
+def _several(given: Given | Sequence[Given]) -> Sequence[Given]:
+    return [given] if isinstance(given, str) or not isinstance(given, Sequence) else given

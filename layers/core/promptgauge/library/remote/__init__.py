@@ -1,0 +1,1 @@
+"""Works with a deployment, through its API."""

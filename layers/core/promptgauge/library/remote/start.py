@@ -1,0 +1,68 @@
+"""Runs a suite file on a deployment. Its cases go up as that run's own, so parallel CI jobs never meet."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from promptgauge.checks import catalogue as checks
+from promptgauge.library.remote.client import Client, case_batches
+from promptgauge.library.remote.connection import received
+from promptgauge.model.clock import new_id
+from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.suite import MAX_NAME_CHARS
+from promptgauge.model.results.run import Evaluation, Run
+from promptgauge.providers import catalogue as providers
+
+_NAMES_SHOWN = 10
+
+
+def start_remote(client: Client, evaluation: Evaluation) -> Run:
+    """Reads every case first, so that nothing is sent of a suite that cannot run there."""
+    refused = dict.fromkeys(_local_only(evaluation))
+    count = 0
+    for case in evaluation.cases:
+        count += 1
+        refused.update(dict.fromkeys(checks.local_only(case)))
+        for judge in filter(None, checks.judges_of(case)):
+            refused.update(dict.fromkeys(providers.local_only(judge)))
+    refused.update(dict.fromkeys("{{" + name + "}}" for name in sorted(evaluation.local.env_used)))
+    if refused:
+        names = "".join(f"\n  {name}" for name in list(refused)[:_NAMES_SHOWN])
+        raise InvalidInput(f"This suite cannot run on a deployment. Only a run on your own machine can use:{names}")
+    if not count:
+        raise InvalidInput("A run needs something to test.", title="Add at least one test case")
+
+    described = {
+        "source": _portable(evaluation.source),
+        "name": evaluation.name.strip()[:MAX_NAME_CHARS] or "Suite",
+        "description": evaluation.description[:4000],
+        "caseCount": count,
+    }
+    suite = client.api.send("POST", "/api/remote-evaluations", described)
+    upload, sent = f"/api/evaluations/{suite['id']}/uploads/{new_id()}", 0
+    for batch in case_batches(case.model_dump_json(exclude_defaults=True).encode() for case in evaluation.cases):
+        client.api.send("PUT", f"{upload}/batches/{sent}", batch)
+        sent += 1
+    request = {
+        "spec": evaluation.spec,
+        "batches": sent,
+        **({"partial": evaluation.subset} if evaluation.subset else {}),
+    }
+    return received(Run, client.api.send("POST", f"{upload}/runs", request))
+
+
+def _local_only(evaluation: Evaluation) -> Iterator[str]:
+    spec = evaluation.spec
+    for variant in spec.variants:
+        yield from providers.local_only(variant.model)
+        yield from providers.local_only(variant.model.model_copy(update={"config": variant.prompt.config}))
+        if variant.prompt.function:
+            yield f"the prompt function {variant.prompt.title}"
+    if spec.judge:
+        yield from providers.local_only(spec.judge)
+
+
+def _portable(source: str) -> str:
+    """In a git checkout, a path from the checkout's name: the same on every machine, and so one history."""
+    path = Path(source)
+    root = next((folder for folder in path.parents if path.is_absolute() and (folder / ".git").exists()), None)
+    return path.relative_to(root.parent).as_posix() if root else source

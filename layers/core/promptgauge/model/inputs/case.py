@@ -1,0 +1,58 @@
+"""A test case and its checks."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from promptgauge.model.inputs.variant import Model
+from promptgauge.model.shape import Shape
+
+MAX_ID_CHARS = 200
+# Of `must_include`, and of `must_not_include`.
+MAX_TERMS = 30
+# The most that `min_chars` or `max_chars` can be.
+MAX_CHAR_BOUND = 100_000
+
+
+class CheckSpec(Shape):
+    """A check as data; `promptgauge.checks` gives it behaviour. `value` is literal, unless `uses_env` names it."""
+
+    type: str
+    value: Any = None
+    threshold: float | None = None
+    weight: float = Field(default=1.0, ge=0)
+    metric: str | None = None
+    transform: str | None = None
+    judge: Model | None = None
+    rubric_prompt: str | list[dict[str, Any]] | None = None
+    scale: tuple[float, float] | None = None
+    config: dict[str, Any] | None = None
+    checks: list["CheckSpec"] | None = None
+    # The fields that name the environment, and so are stored as their templates.
+    uses_env: list[Literal["value", "config"]] | None = None
+    # Where `LocalAccess.bound` has the whole of a `config` whose secrets are masked here.
+    binding: str | None = None
+
+
+class Case(Shape):
+    id: str
+    name: str
+    variables: dict[str, Any] = Field(default_factory=dict)
+    expected: str | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    must_include: list[str] = Field(default_factory=list)
+    must_not_include: list[str] = Field(default_factory=list)
+    min_chars: int | None = None
+    max_chars: int | None = None
+    checks: list[CheckSpec] = Field(default_factory=list)
+    # With a threshold, the case passes on its weighted score instead of on every check.
+    threshold: float | None = None
+    transform: str | None = None
+    prefix: str = ""
+    suffix: str = ""
+    # A given output is graded in place of a model's.
+    provider_output: str | None = None
+    # Names of the only variants that run this case.
+    variants: list[str] | None = None
+    # The fields that name the environment, and so are stored as their templates.
+    uses_env: list[Literal["prefix", "suffix"]] | None = None

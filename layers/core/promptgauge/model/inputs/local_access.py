@@ -1,0 +1,24 @@
+"""What only a run on the user's own machine may use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, repr=False)
+class LocalAccess:
+    """Never stored. Code that is handed `None` in its place must refuse files, processes, `env` and own addresses."""
+
+    # The process's environment, `.env` and the suite file's `env`.
+    env: Mapping[str, str]
+    # Where scripts and commands run: the suite file's folder.
+    folder: Path
+    # By `Model.binding`, a dict of secret settings or a Python function; by a `function` check's value, the function.
+    bound: dict[str, Any] = field(default_factory=dict)
+    # How the suite's templates name the environment, such as `env.TOKEN`. It grows as the cases are read.
+    env_used: set[str] = field(default_factory=set)
+    # Every file that the suite reads or refers to. It grows as the cases are read.
+    inputs: set[Path] = field(default_factory=set)
+    # What the user should hear before any call. The cases may be read more than once, so a note may repeat.
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,28 @@
+"""A suite: prompts, a rubric and cases, with a history of runs."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from promptgauge.model.inputs.variant import Prompt
+from promptgauge.model.shape import Shape
+
+DEFAULT_TEMPLATE = "Answer this request:\n{{input}}"
+DEFAULT_RUBRIC = "Rate the response for accuracy, completeness and clarity."
+MAX_NAME_CHARS = 120
+MAX_RUBRIC_CHARS = 4000
+
+
+class Suite(Shape):
+    id: str
+    name: str
+    description: str = ""
+    prompt_template: str = DEFAULT_TEMPLATE
+    # When there are any, they take the template's place.
+    prompts: list[Prompt] = Field(default_factory=list)
+    judge_rubric: str = DEFAULT_RUBRIC
+    # The file that this suite is. Its prompts and cases are kept there, and only its runs here.
+    source: str | None = None
+    created_at: datetime
+    case_count: int = 0
+    run_count: int = 0

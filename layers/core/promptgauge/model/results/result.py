@@ -1,0 +1,96 @@
+"""One output with its scores."""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from promptgauge.model.inputs.variant import Message
+from promptgauge.model.shape import Shape
+
+ResultStatus = Literal["passed", "failed", "ungraded", "pending", "error"]
+
+
+class CheckResult(Shape):
+    """With no verdict, `passed` and `score` are null: `error` says why, or else the check is still pending."""
+
+    type: str
+    passed: bool | None = None
+    score: float | None = None
+    reason: str = ""
+    error: str | None = None
+    checks: list["CheckResult"] | None = None
+
+
+class Result(Shape):
+    case_id: str
+    case_name: str
+    variant: str
+    model: str
+    answered_by: str | None = None
+    repeat: int = 0
+    status: ResultStatus = "pending"
+    output: str | None = None
+    error: str | None = None
+    score: float | None = None
+    assertion_score: float | None = None
+    term_coverage: float | None = None
+    judge_score: float | None = None
+    judge_reason: str | None = None
+    judge_error: str | None = None
+    checks: list[CheckResult] = Field(default_factory=list)
+    latency_ms: int | None = None
+    total_tokens: int | None = None
+    cost_usd: float | None = None
+    cached: bool = False
+    judge_cost_usd: float | None = None
+    # Scores by the checks' `metric` names.
+    metrics: dict[str, float] | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    # As in the reply that brought the output.
+    structured: bool | None = None
+    reply_metadata: dict[str, Any] | None = None
+    # The model's own text, where a transform changed it.
+    raw_output: str | None = None
+    finish_reason: str | None = None
+    reasoning: str | None = None
+    # The messages that were sent, with each environment variable as its name.
+    prompt: list[Message] | None = None
+    # Its place in the run: (case * variants + variant) * repeats + repeat. Skipped pairs leave gaps.
+    position: int = 0
+
+    @property
+    def truncated(self) -> bool:
+        """Whether the model ran out of tokens part of the way through its answer."""
+        return self.finish_reason == "length"
+
+
+class Score(NamedTuple):
+    """A result without its text: the row that summaries, comparisons and filters read."""
+
+    position: int
+    case_id: str
+    variant: str
+    status: ResultStatus
+    score: float | None
+    assertion_score: float | None
+    term_coverage: float | None
+    judge_score: float | None
+    judge_failed: bool
+    latency_ms: int | None
+    total_tokens: int | None
+    cost_usd: float | None
+    judge_cost_usd: float | None
+    cached: bool
+    metrics: dict[str, float] | None
+    # The case's metadata as labels to slice by; a list gives one label for each entry.
+    labels: dict[str, list[str]]
+    # Digests that show whether a case, or how it is checked, differs between two runs.
+    case_digest: int
+    checks_digest: int
+    # The same for cases that are alike in all but their names, which a verdict counts once.
+    identity: int
+    answered: bool
+    truncated: bool
+    # The same for errors that begin alike, and 0 for none.
+    error_digest: int
+    judge_error_digest: int

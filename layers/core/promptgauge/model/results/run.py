@@ -1,0 +1,123 @@
+"""A run: what was asked, and how it stands."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Protocol
+
+from pydantic import Field
+
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model, Variant
+from promptgauge.model.results.result import Result, Score
+from promptgauge.model.results.summary import Summary
+from promptgauge.model.shape import Shape
+
+RunStatus = Literal["queued", "running", "completed", "cancelled", "failed"]
+RUN_FAILED = "Evaluation run failed"
+MAX_IN_FLIGHT = 256
+MAX_REPEAT = 1000
+
+
+class RunSpec(Shape):
+    """All that decides a run's calls, but its cases. Frozen with the run."""
+
+    variants: list[Variant]
+    repeat: int = Field(default=1, ge=1, le=MAX_REPEAT)
+    # With a rubric, the judge scores every output from 0 to 100.
+    rubric: str | None = None
+    # Also grades each model-graded check that names no judge of its own.
+    judge: Model | None = None
+    max_concurrency: int | None = Field(default=None, ge=1, le=MAX_IN_FLIGHT)
+    delay_ms: int = Field(default=0, ge=0)
+    timeout_s: float | None = Field(default=None, gt=0)
+    max_cost_usd: float | None = Field(default=None, gt=0)
+
+
+@dataclass
+class Evaluation:
+    """A suite file, dataset or set of Python objects, read and ready to run."""
+
+    name: str
+    # Identifies the suite, so that its runs build one history: the absolute path of its file.
+    source: str
+    spec: RunSpec
+    # Streamed, and can be iterated again. Iterating raises `InvalidInput` for bad rows.
+    cases: Iterable[Case]
+    local: LocalAccess
+    description: str = ""
+    output_paths: list[Path] = field(default_factory=list)
+    use_cache: bool = True
+    subset: "Subset | None" = None
+
+
+class Progress(Shape):
+    total: int = 0
+    # Results with an output or an error, and those of them that wait for nothing more.
+    generated: int = 0
+    done: int = 0
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+
+
+class Subset(Shape):
+    """How a run's cases were chosen, when they are not the whole suite."""
+
+    # Completes "Only …": "the first 3 cases".
+    description: str = Field(max_length=1000)
+    # Chosen because they had failed. They can then only look better, so they give no verdict.
+    by_outcome: bool = False
+
+
+class Run(Shape):
+    id: str
+    suite_id: str
+    status: RunStatus = "queued"
+    error: str | None = None
+    created_at: datetime
+    finished_at: datetime | None = None
+    suite_name: str = ""
+    models: list[str] = Field(default_factory=list)
+    judge_model: str | None = None
+    # The run whose outputs this one graded again.
+    regrade_of: str | None = None
+    partial: Subset | None = None
+    # Its cases that have since been deleted. Their results are gone, and its figures are without them.
+    deleted_cases: int = 0
+    # Null for a run with no baseline. False until its gate has held, so that it cannot replace that baseline.
+    held_to_baseline: bool | None = None
+    progress: Progress = Field(default_factory=Progress)
+    # Paid for in this run, judges included and cached replies left out.
+    spent_usd: float = 0.0
+    # What a reader should know: a dropped parameter, a replayed recording, a cost cap that was reached.
+    notes: list[str] = Field(default_factory=list)
+    # Why any provider was given no more calls: a rejected key, no credit, no way to reach it.
+    halted: list[str] = Field(default_factory=list)
+    # Null until the run has ended.
+    summary: Summary | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class RunView(Protocol):
+    """A run to read, wherever it is: in the store, in a results file or on a deployment. All in position order."""
+
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def spec(self) -> RunSpec: ...
+
+    def cases(self) -> Iterator[Case]: ...
+
+    def results(self) -> Iterator[Result]: ...
+
+    def scores(self) -> Iterator[Score]: ...
+
+    def at(self, positions: Iterable[int]) -> Iterator[tuple[Case, Result]]:
+        """The results at these positions, each with its case, without reading the rest."""

@@ -1,0 +1,1 @@
+"""Accounts, plans, settings and jobs."""

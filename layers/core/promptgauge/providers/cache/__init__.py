@@ -1,0 +1,1 @@
+"""Replies that have been paid for once."""

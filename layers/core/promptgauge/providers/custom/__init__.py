@@ -1,0 +1,1 @@
+"""The user's own code as a model: a function, script, command or HTTP service."""

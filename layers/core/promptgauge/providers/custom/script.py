@@ -1,0 +1,140 @@
+"""Models that are Python or JavaScript: a file in promptfoo's convention, or a function handed to the library."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.call import Call, Reply
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
+from promptgauge.providers.answers import finish_reason
+from promptgauge.providers.encoding import as_output
+from promptgauge.providers.failures import Failure
+from promptgauge.providers.session import Session
+from promptgauge.providers.settings import ModelSettings, bound_to, real_id, settings_of
+from promptgauge.providers.vendors.replies import as_amount, as_count
+from promptgauge.sandbox.errors import ScriptFailed
+from promptgauge.sandbox.javascript import call_javascript, validate_javascript
+from promptgauge.sandbox.python import call_function, call_python, validate_python
+from promptgauge.sandbox.references import FILE, script_file
+from promptgauge.sandbox.worker import joined, joined_async, plain
+
+# The file's export is a class or object with `callApi`, or the function itself.
+_JAVASCRIPT = """const module = {{exports: {{}}}};
+await (async function (exports) {{ {source}
+}}).call(module.exports, module.exports);
+const found = module.exports.default ?? module.exports;
+const provider = found.prototype?.callApi ? new found(output.options) : found;
+return provider.callApi ? provider.callApi(output.prompt, context) : provider(output.prompt, context);"""
+
+
+class Script:
+    def __init__(self, model: Model, local: LocalAccess) -> None:
+        self._model = model
+        self._settings = settings_of(model, local)
+        python = self._settings.get("pythonExecutable")
+        self._local = replace(local, env={**local.env, "PROMPTGAUGE_PYTHON": str(python)}) if python else local
+        file = script_file(re.sub(r"^python:(?:file://)?", FILE, real_id(model, local)))
+        if not file or file.path.suffix not in (".py", ".js", ".cjs", ".mjs"):
+            raise InvalidInput(
+                f"{model.id}: a provider's file must be .py, .js, .cjs or .mjs. Run anything else with exec:COMMAND."
+            )
+        self._file = file._replace(path=Path(os.path.normpath(local.folder / file.path)))
+        self._reference = f"{FILE}{self._file.path}" + (f":{file.function}" if file.function else "")
+
+    def check_present(self) -> None:
+        if self._file.path.suffix == ".py":
+            validate_python(self._reference, "call_api")
+            return
+        try:
+            validate_javascript(self._javascript)
+        except (InvalidInput, ScriptFailed) as problem:
+            raise InvalidInput(f"{self._model.id}: {problem.detail}") from None
+
+    async def answer(self, call: Call, session: Session) -> Reply:
+        options, context = script_arguments(self._model, self._settings, call)
+        if self._file.path.suffix == ".py":
+            arguments = [call.text, options, context]
+            value = await call_python(
+                self._reference, "call_api", arguments, self._local, session.deadline_s, as_model=True
+            )
+        else:
+            arguments = (
+                [call.text, context] if self._file.function else [{"prompt": call.text, "options": options}, context]
+            )
+            value = await call_javascript(self._javascript, "default", arguments, self._local, session.deadline_s)
+        if isinstance(value, dict) and not {"output", "error"} & value.keys():
+            raise Failure("final", f"{self._file.path.name} must return an object with 'output' or 'error'.")
+        return reply_of(value, session)
+
+    @cached_property
+    def _javascript(self) -> str:
+        if self._file.function:
+            return self._reference
+        source = re.sub(r"(?m)^[ \t]*export\s+default\b", "module.exports =", self._file.read())
+        return _JAVASCRIPT.format(source=re.sub(r"(?m)^[ \t]*export\s+(?=async|function|const|let|class)", "", source))
+
+
+class Function:
+    def __init__(self, model: Model, local: LocalAccess) -> None:
+        self._function = bound_to(model, local)
+
+    def check_present(self) -> None:
+        """It was found when it was bound."""
+
+    async def answer(self, call: Call, session: Session) -> Reply:
+        try:
+            async with asyncio.timeout(session.deadline_s):
+                value = await call_function(self._function, [call.text])
+                if isinstance(value, Iterator | AsyncIterator):
+                    value = await call_function(joined if isinstance(value, Iterator) else joined_async, [value])
+        except TimeoutError:
+            raise Failure("final", f"No reply within {session.deadline_s:g} s.") from None
+        except ScriptFailed as failure:
+            raise Failure("final", failure.detail) from None
+        return reply_of(value, session)
+
+
+def script_arguments(model: Model, settings: ModelSettings, call: Call) -> tuple[ModelSettings, ModelSettings]:
+    """The `options` and `context` that promptfoo passes after the prompt."""
+    options = {"id": model.id, "config": {**settings, **call.asked}}
+    context = {"vars": call.variables, "prompt": {"raw": call.text, "config": call.asked}, "repeatIndex": call.repeat}
+    return options, context
+
+
+def reply_of(value: Any, session: Session) -> Reply:
+    """`value` is the output itself, or promptfoo's `{output, error, tokenUsage, cost, metadata, finishReason}`."""
+    fields = value if isinstance(value, dict) and ("output" in value or value.get("error")) else {"output": value}
+    cost_usd = as_amount(fields.get("cost"))
+    session.spend(cost_usd)
+    if fields.get("error"):
+        raise Failure("final", as_output(fields["error"]))
+    if fields["output"] is None:
+        raise Failure("final", "The provider returned no output.")
+    usage = fields.get("tokenUsage")
+    tokens = as_count(usage.get("total")) if isinstance(usage, dict) else None
+    reply = Reply(_as_text(fields["output"]), None, as_count(fields.get("latencyMs")) or 0, tokens, cost_usd)
+    reply.structured = isinstance(fields["output"], dict | list) or None
+    reply.finish_reason = finish_reason(fields.get("finishReason"))
+    if isinstance(metadata := fields.get("metadata"), dict):
+        reply.metadata = from_json(as_output(metadata))
+    return reply
+
+
+def _as_text(output: object) -> str:
+    if isinstance(output, str):
+        return as_output(output)
+    try:
+        if isinstance(output, Iterator | bytes):  # these would pass for a list, and for a JSON string
+            plain(output)
+        return to_json(output, inf_nan_mode="null", fallback=plain).decode()
+    except (TypeError, ValueError):
+        raise Failure("final", f"The provider's output is neither text nor JSON: {type(output).__name__}.") from None

@@ -1,0 +1,1 @@
+"""Models at a vendor, or at any server that speaks its protocol."""

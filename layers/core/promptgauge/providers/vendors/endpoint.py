@@ -1,0 +1,169 @@
+"""Where a model's calls go, and with which key."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import SplitResult, urlsplit
+
+from promptgauge.model.errors import InvalidInput, SetupError
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model
+from promptgauge.providers.settings import (
+    ModelSettings,
+    check_settings,
+    private_of,
+    sent_part,
+    settings_of,
+    standardise,
+)
+from promptgauge.providers.vendors.table import VENDORS, Api, ModelTarget, Vendor, parse_id
+
+_PATHS = {"chat": "chat/completions", "responses": "responses", "embeddings": "embeddings"}
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+@dataclass(frozen=True, repr=False)
+class Endpoint:
+    model_id: str
+    target: ModelTarget
+    # Calls that share this name share a rate limit, a key and a fate.
+    provider: str
+    address: SplitResult
+    # What to change when the address or the key is wrong.
+    address_source: str
+    key_source: str
+    key: str
+    settings: ModelSettings
+    sent: ModelSettings
+    headers: dict[str, str]
+    # Why it cannot be called. It can still be validated and replayed.
+    lacks: str | None
+
+    def url(self, api: Api) -> str:
+        return self.address._replace(path=f"{self.address.path}/{_PATHS[api]}").geturl()
+
+
+def endpoint_of(model: Model, env: Mapping[str, str], local: LocalAccess | None) -> Endpoint:
+    settings = standardise(settings_of(model, local))
+    target = parse_id(model.id, settings.get("model"))
+    check_settings(model.id, settings, hosted=local is None)
+    vendor = VENDORS[target.vendor]
+    home = vendor.address.format(region=_region(settings, env) if target.vendor == "bedrock" else "")
+    address_variable, from_env = _first_set(env, vendor.address_variables)
+    usual = _address(from_env or home, vendor, address_variable)
+    own = settings.get("apiBaseUrl") or (f"https://{settings['apiHost']}" if settings.get("apiHost") else "")
+    address_source = "its apiBaseUrl setting" if own else address_variable
+    address = (
+        _address(own, vendor, f"{model.id}: {address_source}", bare="apiBaseUrl" not in settings) if own else usual
+    )
+    at_vendor = address.netloc == urlsplit(home).netloc or (address.hostname or "").endswith(vendor.domains)
+
+    trusted = address[:2] == usual[:2] or (at_vendor and address.scheme == "https")
+    key_source, key = _key(settings, env, vendor, trusted=trusted)
+    authorised = key or settings.get("apiKeyRequired") is False or _has_own_authorisation(settings)
+    self_hosted = home.startswith("http://") or (not at_vendor and (bool(own) or target.vendor == "openai"))
+    if lacks := private_of(model, local).lacks:
+        lacks = f"{model.id}: {lacks}."
+    elif not address.netloc or (local is None and home.startswith("http://") and not from_env):
+        lacks = f"{model.id} needs an address: set {address_variable}."
+    elif not authorised and ("apiKeyEnvar" in settings or not self_hosted):
+        lacks = f"{model.id} needs a key: set {key_source}."
+
+    provider = f"{target.vendor} at {host_of(address)}" if own else target.vendor
+    if "apiKey" in settings or "apiKeyEnvar" in settings or "headers" in settings:
+        provider += f" ({settings.get('apiKeyEnvar') or model.binding or model.name})"
+    headers = checked_headers(model.id, _headers(key, settings))
+    return Endpoint(
+        model.id,
+        target,
+        provider,
+        address,
+        address_source,
+        key_source,
+        key,
+        settings,
+        sent_part(settings),
+        headers,
+        lacks,
+    )
+
+
+def host_of(address: SplitResult) -> str:
+    """Without the user name and password that an address may hold."""
+    return address.netloc.rpartition("@")[2]
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def split_address(text: str, source: str) -> SplitResult:
+    try:
+        address = urlsplit(text.strip())
+        if address.scheme in ("http", "https") and address.hostname and address.port != 0:
+            return address
+    except ValueError:
+        pass
+    raise InvalidInput(f"{source} is not an address. It should look like https://host/v1.")
+
+
+def checked_headers(model_id: str, given: Mapping[str, object]) -> dict[str, str]:
+    headers = {str(name).lower(): str(value).strip() for name, value in given.items()}
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name) or _CONTROL.search(value):
+            raise InvalidInput(f"{model_id}: the header {name!r} holds a line break or another forbidden character.")
+    return headers
+
+
+def _address(text: str, vendor: Vendor, source: str, *, bare: bool = False) -> SplitResult:
+    if not text:
+        return urlsplit("")
+    address = split_address(f"https://{text}" if source.endswith("_HOST") and "://" not in text else text, source)
+    path = address.path.rstrip("/").removesuffix("/chat/completions")
+    return address._replace(path=path or vendor.path or ("/v1" if bare else ""), fragment="")
+
+
+def _key(settings: ModelSettings, env: Mapping[str, str], vendor: Vendor, *, trusted: bool) -> tuple[str, str]:
+    if key := str(settings.get("apiKey", "")).strip():
+        source = "its apiKey setting"
+    elif variable := settings.get("apiKeyEnvar"):
+        source, key = _first_set(env, (variable,))
+    elif trusted:
+        source, key = _first_set(env, vendor.key_variables)
+    else:
+        source = (
+            f"its apiKeyEnvar setting ({vendor.key_variables[0]} is not sent to another address unless named there)"
+        )
+    if not (key.isascii() and key.isprintable()):
+        raise SetupError(f"The key in {source} holds a character that no key has. Copy it again.")
+    return source, key
+
+
+def _headers(key: str, settings: ModelSettings) -> dict[str, object]:
+    headers = {"content-type": "application/json"}
+    if key:
+        headers["authorization"] = f"Bearer {key}"
+    if organization := settings.get("organization"):
+        headers["openai-organization"] = organization
+    return {**headers, **settings.get("headers", {})}
+
+
+def _has_own_authorisation(settings: ModelSettings) -> bool:
+    return any(str(name).lower() in ("authorization", "api-key", "x-api-key") for name in settings.get("headers", ()))
+
+
+def _first_set(env: Mapping[str, str], names: tuple[str, ...]) -> tuple[str, str]:
+    return next(((name, value) for name in names if (value := env.get(name, "").strip())), (names[0], ""))
+
+
+def _region(settings: ModelSettings, env: Mapping[str, str]) -> str:
+    variables = ("AWS_BEDROCK_REGION", "AWS_REGION", "AWS_DEFAULT_REGION")
+    region: str = settings.get("region") or _first_set(env, variables)[1] or "us-east-1"
+    if not re.fullmatch(r"[a-z0-9-]+", region):
+        raise InvalidInput(f"{region!r} is not an AWS region.")
+    return region

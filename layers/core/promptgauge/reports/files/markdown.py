@@ -1,0 +1,140 @@
+"""A run as a pull request comment: the verdict first, and users' text inert."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from promptgauge.analysis.figures import count, interval, p_value, percent, points, points_interval
+from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.result import Result
+from promptgauge.model.results.summary import VariantSummary
+from promptgauge.reports import highlights
+from promptgauge.reports.highlights import one_line
+from promptgauge.reports.report import Report
+
+# GitHub takes 65,536 characters; the rest is left for what a workflow adds.
+MAX_BYTES = 60_000
+_MARKUP = re.compile(r"[\\`*_\[\]&|~$]|<(?![ 0-9])")
+# Where GitHub would find a mention, an issue, an address or an emoji, even in escaped text.
+_LINKABLE = re.compile(r"(?<=[@#])|(?<=:)(?=\S)|(?<=www)(?=\.)|(?<=GH)(?=-)", re.IGNORECASE)
+_BLOCK_START = re.compile(r"^([0-9]*)([-+>#=.)])(?![0-9])")
+
+
+def markdown_comment(report: Report) -> Iterator[bytes]:
+    room = MAX_BYTES
+    for line in _lines(report):
+        encoded = f"{line}\n".encode()
+        room -= len(encoded)
+        if room < 0:
+            yield b"\nShortened to fit a comment. `promptgauge show` prints the rest.\n"
+            return
+        yield encoded
+
+
+def _lines(report: Report) -> Iterator[str]:
+    view, summary = report.view, report.summary
+    yield f"### {_prose(highlights.headline(view.run, summary, report.comparison))}"
+    if gate := report.gate:
+        yield from _list(f"**{gate.headline}**", map(_prose, gate.reasons))
+    yield from ("", f"{_code(view.run.suite_name or view.run.id)} · {highlights.tally(summary)}")
+    yield from _table(
+        ["Variant", "Pass rate", "95% interval", "Graded", "Errors"],
+        (
+            [
+                *(_code(one.name), percent(one.pass_rate), interval(one.pass_rate_interval)),
+                *(f"{one.graded:,} of {one.total:,}", f"{one.errors:,}"),
+            ]
+            for one in summary.variants
+        ),
+    )
+    yield from _list("**Notes**", map(_prose, highlights.run_notes(view.run, summary)))
+    if view.spec.rubric:
+        yield from ("", f"**Rubric**: {_code(view.spec.rubric, 400)}")
+    if report.comparison:
+        yield from _comparison(report, report.comparison, "Against the baseline")
+    if summary.comparison:
+        yield from _comparison(report, summary.comparison, "Against the first variant")
+    errors = highlights.error_groups(view, summary)
+    listed = [f"{number:,} × {_code(message, 400)}" for message, number in errors.messages]
+    yield from _list("**Errors**", listed + ([f"and {errors.others:,} more"] if errors.others else []))
+    notable = highlights.notable_results(view, summary)
+    for variant in summary.variants:
+        yield from _variant(variant, notable)
+
+
+def _comparison(report: Report, comparison: Comparison, title: str) -> Iterator[str]:
+    yield from ("", f"#### {title}, by {highlights.METRIC_NAMES[comparison.metric]}")
+    yield from _table(
+        ["Variant", "Verdict", "Paired", "From", "To", "Points", "95% interval", "Regressed", "Improved"],
+        (
+            [
+                *(_code(one.candidate), f"{one.verdict} ({p_value(one.p_value)})", f"{one.cases:,}"),
+                *(percent(one.baseline_mean), percent(one.candidate_mean), points(one.delta)),
+                *(points_interval(one.interval), f"{one.regressed_count:,}", f"{one.improved_count:,}"),
+            ]
+            for one in comparison.comparisons
+        ),
+    )
+    yield from _list("**Notes**", map(_prose, highlights.comparison_notes(comparison)))
+    for one in comparison.comparisons:
+        if results := [result for _, result in highlights.regressions(report.view, one, 10)]:
+            yield from ("", f"**Regressed** in {_code(one.candidate)} ({len(results)} of {one.regressed_count:,})")
+            yield from _results(results)
+
+
+def _variant(variant: VariantSummary, notable: dict[int, Result]) -> Iterator[str]:
+    yield from ("", f"#### {_code(variant.name)}", "")
+    yield from (f"- {_prose(label)}: {text}" for label, text in highlights.variant_figures(variant))
+    yield from _table(
+        ["Weakest slices", "Passed"],
+        (
+            [_code(f"{one.key}: {one.value}"), highlights.slice_figure(one)]
+            for one in highlights.weakest_slices(variant, 10)
+        ),
+    )
+    if worst := highlights.worst_results(variant, notable):
+        yield from ("", "**Worst outputs**")
+        yield from _results(worst)
+    flaky = (f"{_code(name)} {passes}" for name, passes in highlights.flaky_cases(variant, notable))
+    yield from _list(f"**{count(variant.flaky_count, 'flaky case')}**", flaky)
+
+
+def _results(results: list[Result]) -> Iterator[str]:
+    return _table(
+        ["Case", "Score", "Output", "Why"],
+        (
+            [
+                *(_code(result.case_name, 60), percent(highlights.leading_score(result))),
+                *(_code(highlights.marked_output(result), 160), _code(highlights.reason_of(result), 160)),
+            ]
+            for result in results
+        ),
+    )
+
+
+def _table(header: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
+    if body := list(rows):
+        yield ""
+        for cells in chain([header, ["---"] * len(header)], body):
+            # A backslash of the user's must not cancel the one that keeps a bar inside its cell.
+            escaped = (cell.replace("\\|", "\\\u2060|").replace("|", "\\|") for cell in cells)
+            yield f"| {' | '.join(escaped)} |"
+
+
+def _list(title: str, items: Iterable[str]) -> list[str]:
+    lines = [f"- {item}" for item in items]
+    return ["", title, "", *lines] if lines else []
+
+
+def _code(text: str, limit: int = 120) -> str:
+    """GitHub reads no markup, mention or address inside a code span."""
+    line = one_line(text, limit)
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    padding = " " if "`" in line else ""
+    return f"{fence}{padding}{line}{padding}{fence}" if line else ""
+
+
+def _prose(sentence: str) -> str:
+    """For our own sentences, which may hold a name of the user's."""
+    escaped = _MARKUP.sub(r"\\\g<0>", _LINKABLE.sub("\u2060", one_line(sentence, 600)))
+    return _BLOCK_START.sub(r"\1\\\2", escaped)

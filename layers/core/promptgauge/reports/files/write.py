@@ -1,0 +1,70 @@
+"""Writes a run in the format that a file's extension names."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from promptgauge.analysis.gate import Gate
+from promptgauge.model.atomic import write_whole
+from promptgauge.model.errors import InvalidInput, StorageError
+from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.run import RunView
+from promptgauge.reports.files.document import json_document, json_lines
+from promptgauge.reports.files.junit import junit_xml
+from promptgauge.reports.files.markdown import markdown_comment
+from promptgauge.reports.files.spreadsheet import csv_rows
+from promptgauge.reports.html.page import html_page
+from promptgauge.reports.report import Format, Report
+
+FORMATS = {
+    ".json": Format("application/json", json_document),
+    ".jsonl": Format("application/jsonl", json_lines),
+    ".csv": Format("text/csv; charset=utf-8", csv_rows),
+    ".xml": Format("application/xml", junit_xml),
+    ".md": Format("text/markdown; charset=utf-8", markdown_comment),
+    ".html": Format("text/html; charset=utf-8", html_page),
+}
+
+
+def report_format(suffix: str) -> Format:
+    if found := FORMATS.get(suffix.lower()):
+        return found
+    raise InvalidInput(f"There is no report format {suffix!r}. Use one of {', '.join(FORMATS)}.")
+
+
+def report_chunks(
+    view: RunView, suffix: str, *, comparison: Comparison | None = None, gate: Gate | None = None
+) -> Iterator[bytes]:
+    return report_format(suffix).render(Report(view, comparison, gate))
+
+
+def check_report_path(path: Path) -> None:
+    """Refuses a path that could not be written, so that it can be done before any call. Creates nothing."""
+    if path.suffix.lower() not in FORMATS:
+        raise InvalidInput(f"{path}: a report's name must end in one of {', '.join(FORMATS)}.")
+    try:
+        target = path.resolve()
+        if target.exists() and not target.is_file():
+            raise InvalidInput(f"{path}: this is not a file, so a report cannot replace it.")
+        folder = next(parent for parent in target.parents if parent.exists())
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InvalidInput(f"{path}: cannot write a report here: {error}.") from error
+    if not folder.is_dir():
+        raise InvalidInput(f"{path}: {folder} is not a folder.")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InvalidInput(f"{path}: you may not write in {folder}.")
+
+
+def write_report(view: RunView, path: Path, *, comparison: Comparison | None = None, gate: Gate | None = None) -> None:
+    """Replaces the file whole or not at all, so it may be the very baseline or results file being read."""
+    check_report_path(path)
+    replace_file(path, report_chunks(view, path.suffix, comparison=comparison, gate=gate))
+
+
+def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
+    target = path.resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(target, chunks)
+    except OSError as error:
+        raise StorageError(f"{path}: could not be written: {error.strerror or error}.") from error

@@ -1,0 +1,1 @@
+"""The parts that the web app and the HTML report share."""

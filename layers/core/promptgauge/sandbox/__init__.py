@@ -1,0 +1,1 @@
+"""Runs users' JavaScript, Python and patterns, under limits."""

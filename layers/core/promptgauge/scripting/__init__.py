@@ -1,1 +1,0 @@
-"""Runs what users write (templates, JavaScript, Python) under limits on time and memory."""

@@ -1,9 +1,0 @@
-"""Finds a broken script before any call is paid for."""
-
-
-def validate_script(reference: str, default_function: str, *, python: bool) -> None:
-    """Raises `InvalidInput`. It reads the file that `reference` names, so a server must refuse files first."""
-    from promptgauge.scripting.javascript import validate_javascript
-    from promptgauge.scripting.python import validate_python
-
-    (validate_python if python else validate_javascript)(reference, default_function)

@@ -1,0 +1,1 @@
+"""A narrow table and a blob store, on a laptop and on AWS."""

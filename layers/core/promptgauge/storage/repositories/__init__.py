@@ -1,0 +1,1 @@
+"""What is stored, and under which keys. Written once, over the backends."""

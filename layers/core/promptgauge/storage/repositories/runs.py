@@ -1,0 +1,93 @@
+"""Runs' records and results."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+from pydantic_core import from_json, to_json
+
+from promptgauge.model.inputs.gate import GateRules
+from promptgauge.model.results.result import Result, Score
+from promptgauge.model.results.run import Progress, Run
+from promptgauge.model.service.job import Job
+from promptgauge.storage.backends.blobs import Blobs
+from promptgauge.storage.backends.table import LAST, Item, Key, Table
+from promptgauge.storage.repositories.documents import Documents, read_page
+from promptgauge.storage.repositories.jobs import JobRecord
+from promptgauge.storage.repositories.layout import account_path, checked, run_path, suite_path
+
+
+class RunRecord(JobRecord):
+    run: Run
+    # For a run of a file: the working folder and the options that it was read with, so that it can be read again.
+    origin: dict[str, Any] | None = None
+    # Also what a resume must keep to: its gate, its reports' paths, and a digest of each file of the code under test.
+    gate: GateRules = Field(default_factory=GateRules)
+    reports: list[str] = Field(default_factory=list)
+    code: dict[str, str] = Field(default_factory=dict)
+    # Where Prepare finds the cases, until it has frozen them: an upload, or the suite's own up to this id.
+    prepared: bool = False
+    last_case_id: str = ""
+    upload: tuple[str, int] | None = None
+    # Set by resume, for Prepare to clear the errors.
+    retrying: bool = False
+    # The cursor, the totals of the windows before it, and the furthest window that any attempt has reached.
+    window: int = 0
+    settled: Progress = Field(default_factory=Progress)
+    reached: int = 0
+
+
+def run_records(table: Table, account_id: str, suite_id: str) -> Documents[RunRecord]:
+    return Documents(table, suite_path(account_id, suite_id), "run", RunRecord)
+
+
+def suite_pointer(account_id: str, run_id: str) -> Key:
+    """The item that holds a run's suite id, so that the run can be found by its own id alone."""
+    return Key(account_path(account_id), f"suite-of/{checked(run_id)}")
+
+
+def suites_of_runs(table: Table, account_id: str) -> Iterator[tuple[str, str]]:
+    """Each run's id with its suite's, newest first."""
+    for item in table.query(account_path(account_id), "suite-of/", f"suite-of/{LAST}", descending=True):
+        yield item.key.sort.removeprefix("suite-of/"), item.body.decode()
+
+
+class ResultStore:
+    """One run's results by position, and the scores of each finished window."""
+
+    def __init__(self, table: Table, blobs: Blobs, job: Job) -> None:
+        self._table, self._blobs = table, blobs
+        self._path = run_path(job.account_id, job.suite_id, job.id)
+
+    def item(self, result: Result) -> Item:
+        return Item(self._key(result.position), Result.__pydantic_serializer__.to_json(result, by_alias=True))
+
+    def lines(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        last = LAST if stop is None else self._key(stop - 1).sort
+        return (item.body for item in self._table.query(self._path, self._key(start).sort, last))
+
+    def between(self, start: int = 0, stop: int | None = None) -> Iterator[Result]:
+        return map(Result.model_validate_json, self.lines(start, stop))
+
+    def page(self, cursor: str | None, limit: int) -> tuple[list[Result], str | None]:
+        items, next_cursor = read_page(self._table, self._path, "", cursor, False, limit)
+        return [Result.model_validate_json(item.body) for item in items], next_cursor
+
+    def delete(self, positions: list[int]) -> None:
+        self._table.delete_all([self._key(position) for position in positions])
+
+    def scores(self, window: int) -> list[Score] | None:
+        stored = self._blobs.get(f"{self._path}/scores/{window}")
+        try:
+            return None if stored is None else list(map(Score._make, from_json(stored)))
+        except (ValueError, TypeError):  # cut short, or with other fields: the results still hold the same facts
+            return None
+
+    def put_scores(self, window: int, scores: list[Score]) -> None:
+        self._blobs.put(f"{self._path}/scores/{window}", [to_json(scores)])
+
+    def delete_scores(self, window: int) -> None:
+        self._blobs.delete(f"{self._path}/scores/{window}")
+
+    def _key(self, position: int) -> Key:
+        return Key(self._path, f"{position:010d}")

@@ -1,1 +1,0 @@
-"""Retries one prompt with a judge's feedback until it scores well enough."""

@@ -1,0 +1,1 @@
+"""Fills in prompts and other templates."""
