@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from promptgauge.model.inputs.criteria import CriterionScore
 from promptgauge.model.inputs.variant import Message
 from promptgauge.model.shape import Shape
 
@@ -19,6 +20,9 @@ class CheckResult(Shape):
     reason: str = ""
     error: str | None = None
     checks: list["CheckResult"] | None = None
+    # From a judge that scores several criteria.
+    parts: list[CriterionScore] | None = Field(default=None, exclude_if=lambda parts: parts is None)
+    feedback: str | None = Field(default=None, exclude_if=lambda feedback: feedback is None)
 
 
 class Result(Shape):
