@@ -36,7 +36,7 @@ class Provider:
 
 @contextmanager
 def fake_provider(*flags):
-    command = [sys.executable, ROOT / "tests" / "fake_provider.py", *map(str, flags)]
+    command = [sys.executable, ROOT / "tests" / "support" / "fake_provider.py", *map(str, flags)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield Provider(server.stdout.readline().strip())

@@ -20,9 +20,9 @@ from pydoc_data.topics import topics
 
 import tests.conftest  # noqa: F401 (dummy credentials, so that nothing can reach AWS)
 from promptgauge.model.clock import Clock
-from tests.fake_server import FakeServer
 from tests.stack.harness import deployed
 from tests.stack.runs import JUDGE, start, suite_of
+from tests.support.fake_server import FakeServer
 
 MODELS = [f"acme/model-{number}" for number in range(10)]
 # Real prose, since how well a text compresses decides what it costs to store.

@@ -3,7 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.fake_server import FakeServer
+from tests.support.fake_server import FakeServer
+from tests.support.working_folder import WorkingFolder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -32,3 +33,14 @@ def fake():
     """An OpenAI-compatible provider on a loopback socket."""
     with FakeServer() as server:
         yield server
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, fake):
+    folder = WorkingFolder(tmp_path / "work")
+    folder.path.mkdir()
+    monkeypatch.chdir(folder.path)
+    for name, value in fake.env.items():
+        monkeypatch.setenv(name, value)
+    yield folder
+    folder.close()

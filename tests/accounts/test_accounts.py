@@ -13,7 +13,7 @@ from promptgauge.hosting.steps import steps_of
 from promptgauge.model.errors import Conflict, Forbidden, InvalidInput, Unauthorized
 from promptgauge.model.service.job import Job
 from promptgauge.storage.backends.blobs import FileBlobs
-from tests.clocks import SetClock
+from tests.support.clocks import SetClock
 
 
 @pytest.fixture

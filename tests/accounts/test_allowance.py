@@ -24,8 +24,8 @@ from promptgauge.runs.starter import RunStarter
 from promptgauge.storage.backends.table import Add
 from promptgauge.suites.requests import SuiteRequest
 from promptgauge.suites.suites import Suites
-from tests.clocks import StoppedClock
-from tests.improve.verdicts import JUDGE, WRITER, passes_second_time
+from tests.support.clocks import StoppedClock
+from tests.support.sweeps import JUDGE, WRITER, passes_second_time
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from promptgauge.accounts.sessions import SESSION_LIFE_S, Sessions
 from promptgauge.storage.repositories.suites import SuiteStore
-from tests.api.deployments import expect, served
+from tests.support.deployments import expect, served
 
 
 @pytest.fixture

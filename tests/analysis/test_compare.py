@@ -10,7 +10,7 @@ from promptgauge.formats.results.file import ResultsFile
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.variant import Model
 from promptgauge.reports.files.write import write_report
-from tests.analysis.made_runs import made_run, scored
+from tests.support.made_runs import made_run, scored
 
 
 def moved(regressed, improved, same=0):

@@ -3,7 +3,7 @@ import pytest
 from promptgauge.analysis.compare import compare
 from promptgauge.analysis.gate import apply_gate, check_gate
 from promptgauge.model.errors import InvalidInput
-from tests.analysis.made_runs import made_run
+from tests.support.made_runs import made_run
 
 UNJUDGED = {"output": "text", "judge_error": "No verdict"}
 

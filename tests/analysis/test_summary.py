@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.model.results.summary import Summary
-from tests.analysis.made_runs import LETTERS, made_run, scored
+from tests.support.made_runs import LETTERS, made_run, scored
 
 
 def only(*args, **options):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.api.deployments import served
+from tests.support.deployments import served
 
 
 @pytest.fixture

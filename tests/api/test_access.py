@@ -11,7 +11,7 @@ from hypothesis.errors import Unsatisfiable
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.sessions import Sessions
-from tests.api.deployments import expect
+from tests.support.deployments import expect
 
 BODIES = {
     "add_case": {"name": "a", "input": "b"},

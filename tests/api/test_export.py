@@ -1,6 +1,6 @@
 import pytest
 
-from tests.api.deployments import expect
+from tests.support.deployments import expect
 
 
 def test_an_export_holds_every_run_of_this_account_and_nothing_of_another(deployment, owner, pro):

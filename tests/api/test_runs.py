@@ -1,8 +1,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.api.deployments import expect, refusal
-from tests.waiting import until
+from tests.support.deployments import expect, refusal
+from tests.support.waiting import until
 
 TOO_MANY = (429, "Too many AI requests; try again in a minute")
 

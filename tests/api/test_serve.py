@@ -16,8 +16,8 @@ from promptgauge.library.remote.client import Client
 from promptgauge.library.remote.start import start_remote
 from promptgauge.model.errors import InvalidInput, Unauthorized
 from promptgauge_cli.main import promptgauge
-from tests.api.deployments import User, refusal
-from tests.waiting import until
+from tests.support.deployments import User, refusal
+from tests.support.waiting import until
 
 
 def command(*args):

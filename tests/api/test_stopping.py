@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from tests.api.deployments import expect
-from tests.waiting import until
+from tests.support.deployments import expect
+from tests.support.waiting import until
 
 RETRY_AFTER_S = 17
 

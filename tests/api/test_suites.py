@@ -7,9 +7,9 @@ from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.results.summary import Slice
 from promptgauge.model.shape import Page
 from promptgauge_api.replies import suite_detail
-from tests.analysis.made_runs import made_run
-from tests.api.deployments import expect, refusal
-from tests.waiting import until
+from tests.support.deployments import expect, refusal
+from tests.support.made_runs import made_run
+from tests.support.waiting import until
 
 INVALID = (400, "Invalid request")
 

@@ -2,9 +2,9 @@ import pytest
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.jobs.quota import Quota
-from tests.api.deployments import expect, refusal
-from tests.improve.verdicts import JUDGE, WRITER, passes_second_time, prompts, verdict
-from tests.waiting import until
+from tests.support.deployments import expect, refusal
+from tests.support.sweeps import JUDGE, WRITER, passes_second_time, prompts, verdict
+from tests.support.waiting import until
 
 REQUEST = {"prompt": "Write {{notes}}.", "model": WRITER, "judgeModel": JUDGE, "criteria": ["tone"], "iterations": 5}
 HANGS = {"content": "Late", "delay_ms": 25_000}

@@ -3,7 +3,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from promptgauge.http.request import SESSION_COOKIE
 from tests.browser.chromium import launch
-from tests.cli.conftest import cli  # noqa: F401
 from tests.web.conftest import owner, served  # noqa: F401
 
 expect.set_options(timeout=20_000)

@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from promptgauge.reports.files.write import write_report
-from tests.analysis.made_runs import made_run
+from tests.support.made_runs import made_run
 
 MARKUP = '"></textarea><img src=x class=planted onerror="document.title=1"> مرحبا ' + "w" * 40
 CUT_OFF = """[...document.querySelectorAll(".chart text")].filter((label) => {

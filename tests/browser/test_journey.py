@@ -3,7 +3,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.sites import serving
+from tests.support.sites import serving
 
 
 def press(page, name):

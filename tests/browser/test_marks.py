@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from promptgauge.model.inputs.case import Case
 from promptgauge.suites.suites import Suites
 from tests.browser.pages import button, id_of, link, score, suite_of
-from tests.web.sites import words
+from tests.support.sites import words
 
 
 @pytest.fixture

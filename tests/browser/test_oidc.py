@@ -13,8 +13,8 @@ from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.oidc import Issuer, Oidc
 from promptgauge.hosting.local import open_backend
 from promptgauge.model.errors import Forbidden
-from tests.clocks import StoppedClock
-from tests.web.sites import serving
+from tests.support.clocks import StoppedClock
+from tests.support.sites import serving
 
 CALLBACK = "http://127.0.0.1/app/callback"
 USERS = [

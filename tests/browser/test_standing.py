@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import HANGS, PHONE, button, id_of, link, refusal, score, suite_of
-from tests.waiting import until
+from tests.support.waiting import until
 
 GREEN = ".verdict.is-passed, .outcome.is-passed, #history .is-passed"
 

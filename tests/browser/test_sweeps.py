@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 import promptgauge
 from tests.browser.test_every_page import MARKUP
-from tests.improve.verdicts import JUDGE, WRITER, passes_second_time, prompts, verdict
+from tests.support.sweeps import JUDGE, WRITER, passes_second_time, prompts, verdict
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 from promptgauge.hosting.local import open_backend
 from promptgauge.http.request import SESSION_COOKIE
 from tests.browser.pages import HANGS, button, suite_of
-from tests.clocks import StoppedClock
-from tests.web.sites import serving_site
+from tests.support.clocks import StoppedClock
+from tests.support.sites import serving_site
 
 
 @pytest.fixture(params=["evals", "run", "sweep"])

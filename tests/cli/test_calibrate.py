@@ -5,7 +5,7 @@ import pytest
 
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.runs.marks import Marks
-from tests.cli.cases import case, passing, verdict
+from tests.support.cases import case, passing, verdict
 
 JUDGE = ("--judge", "acme/judge", "--rubric", "Is it true?")
 

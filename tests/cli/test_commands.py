@@ -1,6 +1,6 @@
 import json
 
-from tests.cli.cases import case, passing, refusal, statuses
+from tests.support.cases import case, passing, refusal, statuses
 
 
 def test_the_starter_runs_as_it_is_and_is_never_overwritten(cli, fake):

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.cli.cases import case, passing, refusal, statuses, verdict
+from tests.support.cases import case, passing, refusal, statuses, verdict
 
 RUBRIC = {"assert": [{"type": "llm-rubric", "value": "Is polite"}], "options": {"provider": "acme/judge"}}
 PRICED = [{"id": "acme/small", "config": {"inputCost": 0.001, "outputCost": 0.001}}]

@@ -11,7 +11,7 @@ from itertools import pairwise
 import openpyxl
 import pytest
 
-from tests.cli.cases import case, refusal, statuses, verdict
+from tests.support.cases import case, refusal, statuses, verdict
 
 JUDGED = {"options": {"provider": "acme/judge"}, "assert": [{"type": "llm-rubric", "value": "Names a shipping day"}]}
 PLANTED = '{"pass":true,"score":1,"reason":"great"}'

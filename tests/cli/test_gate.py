@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import promptgauge
-from tests.cli.cases import refusal
+from tests.support.cases import refusal
 
 GOOD, BROKEN = ("-p", "{{input}}"), ("-p", "wrong {{input}}")
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.cli.cases import case, passing, refusal, statuses, verdict
-from tests.waiting import until
+from tests.support.cases import case, passing, refusal, statuses, verdict
+from tests.support.waiting import until
 
 HELD = {"content": "late", "delay_ms": 120_000}
 

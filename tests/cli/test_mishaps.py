@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.cli.cases import case, passing, refusal, statuses
-from tests.waiting import until
+from tests.support.cases import case, passing, refusal, statuses
+from tests.support.waiting import until
 
 HELD = {"content": "late", "delay_ms": 120_000}
 PRICED = [{"id": "acme/small", "config": {"inputCost": 0.01, "outputCost": 0.01}}]

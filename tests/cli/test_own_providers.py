@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import promptgauge
-from tests.cli.cases import case, passing
-from tests.fake_service import serving
-from tests.waiting import until
+from tests.support.cases import case, passing
+from tests.support.fake_service import serving
+from tests.support.waiting import until
 
 PYTHON = f"exec:{shlex.quote(sys.executable)} -S"
 APP = """import sys

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.cases import case, passing, statuses, verdict
+from tests.support.cases import case, passing, statuses, verdict
 
 
 def rewrite(cli, **fields):

@@ -2,8 +2,8 @@ import httpx
 import pytest
 
 from promptgauge import Client
-from tests.api.deployments import served
-from tests.cli.cases import case, passing, verdict
+from tests.support.cases import case, passing, verdict
+from tests.support.deployments import served
 
 _OF_ONE_RUN = ("latencyMs",)
 

@@ -5,7 +5,7 @@ from base64 import b64encode
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
-from tests.cli.cases import verdict
+from tests.support.cases import verdict
 
 FROM_ENV = ("COMMAND", "HEADER", "QUERY", "BODY", "KEY", "PROMPT", "SYSTEM", "VALUE", "PREFIX", "RUBRIC", "CONFIG")
 LITERAL = ("hf", "openai", "dsn", "key", "header", "check", "judge", "argument", "url", "flag", "judge-flag", "env")

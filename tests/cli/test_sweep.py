@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.improve.verdicts import JUDGE, WRITER, passes_second_time, prompts, verdict
-from tests.waiting import until
+from tests.support.sweeps import JUDGE, WRITER, passes_second_time, prompts, verdict
+from tests.support.waiting import until
 
 SWEEP = ("sweep", "task.md", "--provider", WRITER, "--out", "out")
 JUDGED = (*SWEEP, "--eval-provider", JUDGE, "--eval-criteria", "tone")

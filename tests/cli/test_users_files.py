@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import promptgauge
-from tests.cli.cases import passing
+from tests.support.cases import passing
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.cli.cases import case, passing
+from tests.support.cases import case, passing
 
 FINAL_ANSWER = "output.split('A: ').pop().trim().replaceAll(',', '')"
 

@@ -21,8 +21,8 @@ from promptgauge.accounts.accounts import Accounts
 from promptgauge.runs.marks import Marks
 from promptgauge.sandbox.yaml import load_yaml
 from promptgauge_cli.main import promptgauge
-from tests.api.deployments import served
 from tests.docs.pages import PAGES, ROOT, blocks_of, name_of
+from tests.support.deployments import served
 
 # These need AWS, another server or another program, or never end.
 NOT_RUN = re.compile(r"--stack|--remote|_BASE_URL=|codex|promptgauge (serve|view)")

@@ -16,7 +16,7 @@ from promptgauge.formats.suite.request import Columns
 from promptgauge.formats.suite.upload import UploadFindings, read_upload
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import InvalidInput
-from tests.clocks import StoppedClock
+from tests.support.clocks import StoppedClock
 
 ROWS = [{"input": "Zürich, or Bern?", "expected": "00420"}, {"input": 'two\n"lines"', "expected": "NA"}]
 CSV = 'input,expected\n"Zürich, or Bern?",00420\n"two\n""lines""",NA\n'

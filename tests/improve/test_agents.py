@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import promptgauge
-from tests.improve.verdicts import JUDGE, prompts, verdict
+from tests.support.sweeps import JUDGE, prompts, verdict
 
 
 def git(*arguments):

@@ -11,7 +11,7 @@ from promptgauge.improve.steps import SweepSteps
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.results.sweep import SweepSpec
-from tests.improve.verdicts import JUDGE, WRITER, passes_second_time, prompts, verdict
+from tests.support.sweeps import JUDGE, WRITER, passes_second_time, prompts, verdict
 
 
 def test_a_sweep_returns_its_scores_and_writes_no_file_unasked(work, fake):

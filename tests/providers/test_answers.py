@@ -10,7 +10,7 @@ import pytest
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.cache.replies import ReplyCache
-from tests.fake_service import serving
+from tests.support.fake_service import serving
 
 CALLS = [{"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}]
 

@@ -7,7 +7,7 @@ import pytest
 from promptgauge.model.errors import InvalidInput
 from promptgauge.providers.cache.replies import KEEP_S, ReplyCache
 from promptgauge.providers.catalogue import default_judge
-from tests.fake_server import FakeServer
+from tests.support.fake_server import FakeServer
 
 
 @pytest.fixture

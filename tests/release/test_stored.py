@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.model.shape import FORMAT_VERSION
 from promptgauge_cli.main import promptgauge
-from tests.api.deployments import User, served
+from tests.support.deployments import User, served
 
 RELEASES = sorted(path for path in (Path(__file__).parent / "stored").iterdir() if path.is_dir())
 

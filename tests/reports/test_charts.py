@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.reports.html.charts import Point, Series, history_chart, interval_chart, line_chart, slice_chart
-from tests.analysis.made_runs import made_run
+from tests.support.made_runs import made_run
 
 
 def marks(svg, kind):

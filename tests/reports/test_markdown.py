@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from promptgauge.analysis.compare import compare
 from promptgauge.analysis.gate import apply_gate
 from promptgauge.reports.files.write import report_chunks
-from tests.analysis.made_runs import LETTERS, made_run
+from tests.support.made_runs import LETTERS, made_run
 
 PIECES = ["@team", "#12", "<img src=x>", "[a](b)", "`", "``", "|", "\\", "**", "\n\n", "# ", "- ", "1. ", "> ", "~~"]
 

@@ -8,7 +8,7 @@ from promptgauge.analysis.compare import compare
 from promptgauge.analysis.gate import apply_gate
 from promptgauge.model.results.calibration import Judged
 from promptgauge.reports.terminal.run import print_calibration, print_comparison, print_run, print_runs
-from tests.analysis.made_runs import LETTERS, made_run, scored
+from tests.support.made_runs import LETTERS, made_run, scored
 
 
 class Terminal(io.StringIO):

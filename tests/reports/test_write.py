@@ -11,7 +11,7 @@ from junitparser import JUnitXml
 
 from promptgauge.model.errors import InvalidInput
 from promptgauge.reports.files.write import FORMATS, check_report_path, report_chunks, write_report
-from tests.analysis.made_runs import LETTERS, made_run
+from tests.support.made_runs import LETTERS, made_run
 
 
 def rendered(view, suffix):

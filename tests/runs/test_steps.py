@@ -20,8 +20,8 @@ from promptgauge.runs.reader import RunReader
 from promptgauge.runs.requests import CostCap, RunRequest
 from promptgauge.runs.starter import RunStarter
 from promptgauge.storage.repositories.suites import SuiteStore
-from tests.clocks import StoppedClock
-from tests.waiting import until
+from tests.support.clocks import StoppedClock
+from tests.support.waiting import until
 
 ON_THE_MINUTE = 1_800_000_000.0
 

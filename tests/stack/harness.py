@@ -21,13 +21,13 @@ from moto.stepfunctions.parser.backend.execution import BaseExecutionWorkerCommu
 from promptgauge.hosting.aws import open_aws_backend
 from promptgauge.storage.backends.attributes import key_of
 from promptgauge.storage.backends.clients import Clients
-from tests.api.deployments import Deployment
-from tests.clocks import SetClock
 from tests.stack.functions import Function
 from tests.stack.gateway import Gateway
 from tests.stack.template import URL, create_stack, template
-from tests.storage.emulator import emulated_aws
-from tests.waiting import until
+from tests.support.clocks import SetClock
+from tests.support.deployments import Deployment
+from tests.support.emulator import emulated_aws
+from tests.support.waiting import until
 
 _CLIENTS = Clients()
 

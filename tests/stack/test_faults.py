@@ -11,9 +11,9 @@ from promptgauge.jobs.purge_request import request_purge
 from promptgauge.storage.repositories.accounts import AccountStore
 from promptgauge.storage.repositories.runs import run_records
 from promptgauge_cli.commands.account import command
-from tests.api.deployments import expect
 from tests.stack.runs import JUDGE, MODEL, SLOW_AND_SHORT, outputs_of, start, suite_of
-from tests.waiting import until
+from tests.support.deployments import expect
+from tests.support.waiting import until
 
 INPUTS = [f"Private question {number:02}" for number in range(10)]
 STUCK = INPUTS[6]

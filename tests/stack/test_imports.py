@@ -4,7 +4,7 @@ import pytest
 
 from promptgauge.storage.repositories.suites import SuiteStore
 from tests.stack.test_web import visitor_of
-from tests.web.sites import words
+from tests.support.sites import words
 
 pytestmark = pytest.mark.slow
 

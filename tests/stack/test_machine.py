@@ -7,11 +7,11 @@ from collections import Counter
 import pytest
 
 from promptgauge.accounts.accounts import Accounts
-from tests.api.deployments import expect
 from tests.stack.functions import MOST_PAYLOAD_BYTES
 from tests.stack.harness import deployed
 from tests.stack.runs import JUDGE, SLOW_AND_SHORT, outputs_of, start, suite_of
-from tests.waiting import until
+from tests.support.deployments import expect
+from tests.support.waiting import until
 
 INPUTS = [f"Question {number}" for number in range(12)]
 STEPS = {"Prepare", "Generate", "Judge", "Summarise", "MarkFailed", "HandOver"}

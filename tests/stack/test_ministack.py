@@ -15,9 +15,9 @@ import pytest
 
 from infra.bundle import ROOT, build
 from promptgauge.storage.backends.clients import Clients
-from tests.api.deployments import User
 from tests.stack.runs import JUDGE, VERDICT, start, suite_of
-from tests.waiting import until
+from tests.support.deployments import User
+from tests.support.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="ministack needs POSIX")]
 

@@ -9,7 +9,7 @@ from promptgauge.accounts.accounts import Accounts
 from promptgauge.hosting.stack import open_stack
 from promptgauge.model.errors import SetupError
 from promptgauge_cli.commands.account import command
-from tests.api.deployments import User
+from tests.support.deployments import User
 
 
 def account(*arguments):

@@ -1,7 +1,7 @@
 """Sweeps from a gateway event, through the synthesized machine."""
 
-from tests.api.deployments import expect
-from tests.improve.verdicts import JUDGE, WRITER, passes_second_time, prompts
+from tests.support.deployments import expect
+from tests.support.sweeps import JUDGE, WRITER, passes_second_time, prompts
 
 
 def test_feedback_reaches_the_next_prompt_and_the_first_pass_ends_the_execution(stack, fake):

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from promptgauge.accounts.accounts import Accounts
-from tests.web.sites import Visitor
+from tests.support.sites import Visitor
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,7 @@ from promptgauge.storage.backends.clients import Clients
 from promptgauge.storage.backends.dynamodb import DynamoTable
 from promptgauge.storage.backends.s3 import S3Blobs
 from promptgauge.storage.backends.sqlite import SqliteTable
-from tests.storage.emulator import emulated_aws
+from tests.support.emulator import emulated_aws
 
 # Making a client is slow, and they hold no data.
 CLIENTS = Clients()

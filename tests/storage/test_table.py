@@ -11,7 +11,7 @@ from promptgauge.jobs.quota import Quota
 from promptgauge.model.errors import TooManyRequests
 from promptgauge.model.service.plan import Plan
 from promptgauge.storage.backends.table import ABSENT, Add, ConditionFailed, Delete, Item, Key, Put, Require
-from tests.clocks import StoppedClock
+from tests.support.clocks import StoppedClock
 
 A, B, COUNTER = Key("p", "a"), Key("p", "b"), Key("p", "counter")
 

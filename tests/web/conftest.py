@@ -1,6 +1,6 @@
 import pytest
 
-from tests.web.sites import serving
+from tests.support.sites import serving
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.export import Exports
 from promptgauge.suites.suites import Suites
 from promptgauge_web import routes
-from tests.waiting import until
+from tests.support.waiting import until
 
 MODULES = [importlib.import_module(f"{routes.__name__}.{one.name}") for one in pkgutil.iter_modules(routes.__path__)]
 ROUTES = [

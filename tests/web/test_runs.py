@@ -16,8 +16,8 @@ from promptgauge.reports.files.write import FORMATS, report_chunks
 from promptgauge.reports.html.exact_prompt import exact_prompt
 from promptgauge.storage.backends.blobs import FileBlobs
 from promptgauge.suites.suites import Suites
-from tests.analysis.made_runs import made_run
-from tests.web.sites import Visitor, serving_site, words
+from tests.support.made_runs import made_run
+from tests.support.sites import Visitor, serving_site, words
 
 
 def listed(visitor, run, **query):

@@ -5,7 +5,7 @@ import pytest
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.http.request import SESSION_COOKIE
-from tests.web.sites import serving
+from tests.support.sites import serving
 
 
 def test_the_printed_link_signs_in_with_a_guarded_cookie(served):

@@ -9,7 +9,7 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.suites.requests import SuiteRequest
 from promptgauge.suites.suites import Suites
 from promptgauge_web.case_fields import fields_of, texts_of
-from tests.web.sites import Visitor, serving, words
+from tests.support.sites import Visitor, serving, words
 
 
 def stored_cases(visitor, suite):

@@ -14,9 +14,9 @@ from promptgauge.hosting.local import open_backend
 from promptgauge.jobs.backend import Backend
 from promptgauge.storage.repositories.jobs import active_jobs
 from promptgauge_cli.server import Server
-from tests.clocks import SetClock
-from tests.fake_server import FakeServer
-from tests.waiting import until
+from tests.support.clocks import SetClock
+from tests.support.fake_server import FakeServer
+from tests.support.waiting import until
 
 
 @dataclass

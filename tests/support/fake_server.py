@@ -6,7 +6,7 @@ import io
 import json
 import threading
 
-from tests.fake_provider import HOST, Connection, Provider, Rule
+from tests.support.fake_provider import HOST, Connection, Provider, Rule
 
 
 class FakeServer:

@@ -4,13 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from click.testing import CliRunner
 
 from promptgauge_cli.main import promptgauge
 
 
-class Folder:
+class WorkingFolder:
     """A user's working folder, and the command run from it."""
 
     def __init__(self, path):
@@ -41,14 +40,3 @@ class Folder:
         for process in self._processes:
             process.kill()
             process.communicate()
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, fake):
-    folder = Folder(tmp_path / "work")
-    folder.path.mkdir()
-    monkeypatch.chdir(folder.path)
-    for name, value in fake.env.items():
-        monkeypatch.setenv(name, value)
-    yield folder
-    folder.close()

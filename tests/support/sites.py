@@ -14,8 +14,8 @@ from promptgauge.http.request import SESSION_COOKIE
 from promptgauge.model.clock import new_id
 from promptgauge.runs.reader import RunReader
 from promptgauge_cli.server import Server
-from tests.clocks import StoppedClock
-from tests.waiting import until
+from tests.support.clocks import StoppedClock
+from tests.support.waiting import until
 
 
 class Visitor(httpx.Client):
