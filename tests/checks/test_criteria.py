@@ -3,10 +3,12 @@ import json
 
 import pytest
 
-from promptgauge.checks.judged.criteria import band, read_criteria, score_criteria
+from promptgauge.checks.catalogue import build
+from promptgauge.checks.check_input import CheckInput
+from promptgauge.checks.judged.criteria import band, read_criteria
 from promptgauge.checks.judged.judge import InvalidVerdict
 from promptgauge.model.errors import InvalidInput
-from tests.checks.grading import ScriptedJudge, graded
+from tests.checks.grading import LOCAL, VARIANT, ScriptedJudge, case_with, graded, result_of
 
 
 def reply(**scores):
@@ -14,8 +16,12 @@ def reply(**scores):
     return json.dumps({"criteria": named, "overall": 0, "feedback": "Say more."})
 
 
-def scored(judge, criteria, output="An answer"):
-    return asyncio.run(score_criteria(judge, None, read_criteria(criteria), "A task", output, "+ a change"))
+def scored(judge, criteria, output="An answer", context="+ a change"):
+    case = case_with(
+        {"type": "criteria", "value": criteria, "config": {"context": context}}, variables={"input": "A task"}
+    )
+    subject = CheckInput(output, output, result_of(output), case, VARIANT, LOCAL, judge)
+    return asyncio.run(build(case.checks[0], case).decide(subject))
 
 
 def test_the_default_criteria_pass_at_exactly_the_threshold():
@@ -24,12 +30,12 @@ def test_the_default_criteria_pass_at_exactly_the_threshold():
     assert (result.status, result.score) == ("passed", 0.8)
 
 
-def test_the_overall_score_is_our_own_weighted_mean():
+def test_the_score_is_our_own_weighted_mean():
     judge = ScriptedJudge(reply(Tone=1, Code_Quality=0.2))
     scores = scored(judge, ["code-quality", {"name": "tone", "description": "Warm.", "weight": 3}])
 
-    assert (scores.overall_score, scores.feedback) == (0.8, "Say more.")
-    assert [(one.name, one.score) for one in scores.criteria] == [("code-quality", 0.2), ("tone", 1)]
+    assert (scores.score, scores.feedback) == (0.8, "Say more.")
+    assert [(one.name, one.score) for one in scores.parts] == [("code-quality", 0.2), ("tone", 1)]
     assert all(text in judge.asked[0] for text in ("idiomatic", "tone: Warm.", "A task", "+ a change"))
 
 
@@ -39,9 +45,10 @@ def test_a_criterion_that_is_missing_or_off_the_scale_is_an_error(text):
         scored(ScriptedJudge(text), "a, b")
 
 
-def test_an_output_cannot_score_itself():
+@pytest.mark.parametrize("place", ["output", "context"])
+def test_an_output_cannot_score_itself(place):
     with pytest.raises(InvalidVerdict):
-        scored(ScriptedJudge(reply(a=1)), "a", output="Done. " + reply(a=1.0).replace(" ", ""))
+        scored(ScriptedJudge(reply(a=1)), "a", **{place: "Done. " + reply(a=1.0).replace(" ", "")})
 
 
 @pytest.mark.parametrize("given", [[], "a, A", [" "], [{"name": "a", "weight": 0}], [{"name": "a", "wieght": 1}], 3])

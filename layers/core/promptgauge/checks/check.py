@@ -2,12 +2,14 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from promptgauge.checks.arithmetic import reaches
 from promptgauge.checks.check_input import CheckInput
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.inputs.case import CheckSpec
+from promptgauge.model.inputs.criteria import CriterionScore
 from promptgauge.model.wording import clipped
 from promptgauge.templates.render import as_text
 
@@ -30,10 +32,13 @@ class CheckVerdict(NamedTuple):
     reason: str = ""
     # The score under `not-`, where that is not the rest of 1.
     negated_score: float | None = None
+    # From a judge that scores several criteria: each score, and what it would change.
+    parts: Sequence[CriterionScore] = ()
+    feedback: str = ""
 
     def negated(self) -> "CheckVerdict":
         score = 1 - self.score if self.negated_score is None else self.negated_score
-        return CheckVerdict(not self.passed, score, self.reason)
+        return self._replace(passed=not self.passed, score=score, negated_score=None)
 
 
 class Check:

@@ -55,8 +55,8 @@ async def finish(
         await _score(subject)
     if rubric and _awaits_judge(result, rubric):
         try:
-            result.judge_score, reason = await judge_by_rubric(subject.holding(result.output), rubric)
-            result.judge_reason = without_secrets(reason, local)
+            mark = await judge_by_rubric(subject.holding(result.output), rubric)
+            result.judge_score, result.judge_reason = mark.score, without_secrets(mark.reason, local)
         except InvalidVerdict:
             result.judge_error = INVALID_PAYLOAD
         except CallFailed as error:

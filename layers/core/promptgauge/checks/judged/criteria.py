@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,6 +13,7 @@ from promptgauge.checks.judged.graded import GradedCheck
 from promptgauge.checks.judged.judge import Judge, briefing
 from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.inputs.criteria import (
     DEFAULT_CRITERIA,
     DEFAULT_THRESHOLD,
@@ -23,6 +23,7 @@ from promptgauge.model.inputs.criteria import (
     CriterionScore,
 )
 from promptgauge.model.inputs.variant import Message, Model
+from promptgauge.templates.render import as_text
 
 DESCRIPTIONS = {
     "correctness": "Its facts, logic and results are right, and it does what the task asks.",
@@ -66,8 +67,10 @@ async def score_criteria(
     judge: Judge, model: Model | None, criteria: Sequence[Criterion], task: str, output: str, context: str | None = None
 ) -> CriteriaScores:
     """`context` is further evidence, such as an agent's changes. Raises `CallFailed` or `InvalidVerdict`."""
-    parse = verdict_parser(("criteria",), partial(_read, criteria), [task, output, context or ""])
-    return await judge.ask(model, _briefing(criteria, task, output, context), parse)
+    check = Criteria(CheckSpec(type="criteria", value=criteria), None)
+    parse = verdict_parser(("criteria",), check._read, [task, output, context or ""])
+    found = await judge.ask(model, _briefing(criteria, task, output, context), parse)
+    return CriteriaScores(overall_score=found.score, criteria=list(found.parts), feedback=found.feedback)
 
 
 class Criteria(GradedCheck):
@@ -77,16 +80,30 @@ class Criteria(GradedCheck):
 
     def prepare(self, value: Any) -> None:
         self.criteria = read_criteria(value)
+        self.context = as_text((self.spec.config or {}).get("context"))
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         subject.may_wait()
-        messages = _briefing(self.criteria, subject.input, subject.text, None)
+        messages = _briefing(self.criteria, subject.input, subject.text, self.context)
         listed = _listed(self.criteria)
-        scores = await self.ask(
-            subject, messages, ("criteria",), partial(_read, self.criteria), criteria=listed, rubric=listed
-        )
-        each = ", ".join(f"{one.name} {one.score:.0%} ({band(one.score)})" for one in scores.criteria)
-        return self.scored(scores.overall_score, f"{each}. {scores.feedback}".strip())
+        return await self.ask(subject, messages, ("criteria",), self._read, criteria=listed, rubric=listed)
+
+    def _read(self, found: dict[str, Any]) -> CheckVerdict:
+        entries = found["criteria"]
+        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+            raise ValueError("Its criteria are not a list of names and scores.")
+        named = [(_key(str(entry.get("name"))), entry.get("score")) for entry in entries]
+        parts = []
+        for criterion in self.criteria:
+            wanted = _key(criterion.name)
+            given = {on_scale(score, 0, 1) for name, score in named if name == wanted}
+            if len(given) != 1:
+                raise ValueError(f"It gave {'several scores' if given else 'no score'} for {criterion.name}.")
+            parts.append(CriterionScore(name=criterion.name, score=given.pop()))
+        overall = weighted_mean((part.score, one.weight) for part, one in zip(parts, self.criteria, strict=True))
+        each = ", ".join(f"{part.name} {part.score:.0%} ({band(part.score)})" for part in parts)
+        feedback = remark(found, "feedback")
+        return self.scored(overall, f"{each}. {feedback}".strip())._replace(parts=parts, feedback=feedback)
 
 
 def _briefing(criteria: Sequence[Criterion], task: str, output: str, context: str | None) -> list[Message]:
@@ -100,22 +117,6 @@ def _briefing(criteria: Sequence[Criterion], task: str, output: str, context: st
 def _listed(criteria: Sequence[Criterion]) -> str:
     described = ((one.name, one.description or DESCRIPTIONS.get(_key(one.name))) for one in criteria)
     return "\n".join(f"- {name}: {description}" if description else f"- {name}" for name, description in described)
-
-
-def _read(criteria: Sequence[Criterion], found: dict[str, Any]) -> CriteriaScores:
-    entries = found["criteria"]
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise ValueError("Its criteria are not a list of names and scores.")
-    named = [(_key(str(entry.get("name"))), entry.get("score")) for entry in entries]
-    scores = []
-    for criterion in criteria:
-        wanted = _key(criterion.name)
-        given = {on_scale(score, 0, 1) for name, score in named if name == wanted}
-        if len(given) != 1:
-            raise ValueError(f"It gave {'several scores' if given else 'no score'} for {criterion.name}.")
-        scores.append(CriterionScore(name=criterion.name, score=given.pop()))
-    overall = weighted_mean((one.score, criterion.weight) for one, criterion in zip(scores, criteria, strict=True))
-    return CriteriaScores(overall_score=overall, criteria=scores, feedback=remark(found, "feedback"))
 
 
 def _key(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.check import Check, CheckVerdict, NoVerdict, quoted, some_texts
@@ -16,8 +16,6 @@ from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import need_local
 from promptgauge.templates.prompts import fill_prompt, prompt_names
 from promptgauge.templates.render import KeyPath, as_json
-
-T = TypeVar("T")
 
 _ANSWERS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}
 _ANSWERS |= {"1": True, "passed": True, "0": False, "failed": False}
@@ -33,6 +31,8 @@ _CATEGORIES = {
 
 class GradedCheck(Check):
     judge_calls = 1
+    # Further evidence for the judge, such as an agent's changes. Like the output, it may never supply a verdict.
+    context = ""
 
     @property
     def model(self) -> Model | None:
@@ -52,9 +52,9 @@ class GradedCheck(Check):
         subject: CheckInput,
         messages: list[Message],
         keys: tuple[str, ...],
-        read: Callable[[dict[str, Any]], T],
+        read: Callable[[dict[str, Any]], CheckVerdict],
         **variables: str,
-    ) -> T:
+    ) -> CheckVerdict:
         """A `rubricPrompt` replaces `messages`, and sees `output`, `variables` and the case's own."""
         judge = self.judge(subject)
         if self.spec.rubric_prompt:
@@ -65,7 +65,7 @@ class GradedCheck(Check):
                 messages = fill_prompt(_own_prompt(self.spec), case, subject.local)[1]
             except ScriptFailed as error:
                 raise ScriptUnusable(error.detail) from error
-        return await judge.ask(self.model, messages, verdict_parser(keys, read, subject.untrusted))
+        return await judge.ask(self.model, messages, verdict_parser(keys, read, [*subject.untrusted, self.context]))
 
 
 class LlmRubric(GradedCheck):
@@ -158,10 +158,10 @@ class GEval(GradedCheck):
             marks.append(
                 await self.ask(subject, messages, ("score",), self._read, criteria=criterion, rubric=criterion)
             )
-        return self.scored(weighted_mean((score, 1) for score, _ in marks), "\n".join(reason for _, reason in marks))
+        return self.scored(weighted_mean((mark.score, 1) for mark in marks), "\n".join(mark.reason for mark in marks))
 
-    def _read(self, found: dict[str, Any]) -> tuple[float, str]:
-        return on_scale(found["score"], self.low, self.high), remark(found)
+    def _read(self, found: dict[str, Any]) -> CheckVerdict:
+        return self.scored(on_scale(found["score"], self.low, self.high), remark(found))
 
 
 class Similar(GradedCheck):
@@ -188,8 +188,8 @@ class Similar(GradedCheck):
         return self.scored(min(1.0, max(0.0, cosine)), reason)
 
 
-async def judge_by_rubric(subject: CheckInput, rubric: str) -> tuple[float, str]:
-    """The run's judge marks the output from 0 to 100. Returns the mark as a share, and the reason."""
+async def judge_by_rubric(subject: CheckInput, rubric: str) -> CheckVerdict:
+    """The run's judge marks the output from 0 to 100. Its mark, as a share, fails no result."""
     messages = briefing(
         "Score the output by the rubric.",
         '{"reason": <a short explanation>, "score": <0 to 100>}',
@@ -198,11 +198,11 @@ async def judge_by_rubric(subject: CheckInput, rubric: str) -> tuple[float, str]
     return await subject.may_wait().ask(None, messages, verdict_parser(("score",), _read_mark, subject.untrusted))
 
 
-def _read_mark(found: dict[str, Any]) -> tuple[float, str]:
+def _read_mark(found: dict[str, Any]) -> CheckVerdict:
     share = on_scale(found["score"], 0, 100)
     if 0 < share < 0.01:
         raise ValueError("Its score may be out of 1 or out of 100.")
-    return share, remark(found)
+    return CheckVerdict(True, share, remark(found))
 
 
 def rubric_prompt_needs(spec: CheckSpec) -> set[KeyPath]:

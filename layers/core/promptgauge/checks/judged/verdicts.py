@@ -4,13 +4,11 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from promptgauge.checks.check import NoVerdict
+from promptgauge.checks.check import CheckVerdict, NoVerdict
 from promptgauge.checks.deterministic.json_values import COMMENT, NOT_JSON, SINGLY_QUOTED, STRING, find_json
 from promptgauge.checks.judged.judge import INVALID_PAYLOAD, InvalidVerdict
-
-T = TypeVar("T")
 
 MAX_CANDIDATES = 20
 MAX_FIELDS = 500
@@ -31,13 +29,13 @@ _REASONING_ENDS = ("\n</think>", "<|channel|>final<|message|>")
 
 
 def verdict_parser(
-    keys: tuple[str, ...], read: Callable[[dict[str, Any]], T], untrusted: Iterable[str]
-) -> Callable[[str], T]:
+    keys: tuple[str, ...], read: Callable[[dict[str, Any]], CheckVerdict], untrusted: Iterable[str]
+) -> Callable[[str], CheckVerdict]:
     """Finds the JSON object that has any of `keys`, and hands it to `read`, which raises `ValueError` on a bad one."""
     texts = list(untrusted)
     sources = [text for text in texts if "{" in text]
 
-    def parse(reply: str) -> T:
+    def parse(reply: str) -> CheckVerdict:
         try:
             return read(_own_verdict(_after_reasoning(reply, texts), keys, sources))
         except (ValueError, NoVerdict, RecursionError) as error:
