@@ -8,7 +8,8 @@ from promptgauge.library.local.conclusion import Conclusion, refuse_overwriting
 from promptgauge.library.remote.client import Client
 from promptgauge.library.remote.start import start_remote
 from promptgauge.model.errors import SetupError
-from promptgauge.model.results.run import Evaluation, Progress, RunView
+from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.results.run import Progress, RunView
 from promptgauge_cli.running import say_note
 
 

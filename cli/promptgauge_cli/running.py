@@ -11,8 +11,9 @@ from promptgauge.library.local.conclusion import Conclusion
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.runner import Interrupted, Replies
 from promptgauge.model.errors import SetupError
+from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.gate import GateRules
-from promptgauge.model.results.run import Evaluation, Progress, RunView
+from promptgauge.model.results.run import Progress, RunView
 from promptgauge.reports.highlights import one_line
 from promptgauge.storage.repositories.runs import RunRecord
 from promptgauge_cli.progress import progress_bar

@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from promptgauge.formats.suite.evaluation import load_evaluation
-from promptgauge.formats.suite.request import Columns, EvalRequest
+from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.suite_file import config_path
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.grading import regrading_of
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.results.run import Evaluation, RunView
+from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.results.run import RunView
 from promptgauge.model.secrets import masked
 
 Options = Mapping[str, Any]
 Origin = dict[str, Any]
 
 _PLAIN = (
+    *("input_column", "expected_column", "metadata_columns", "variables"),
     *("config", "datasets", "prompts", "system", "models", "checks", "judge", "rubric"),
     *("repeat", "max_concurrency", "max_cost", "filter_first_n", "filter_pattern", "filter_metadata"),
 )
@@ -40,8 +42,6 @@ def request_of(options: Options, case_ids: Collection[str] | None = None) -> Eva
     given = _given(options)
     return EvalRequest(
         **{name: given[name] for name in _PLAIN if name in given},
-        columns=Columns(given.get("input_column"), given.get("expected_column"), given.get("metadata_columns", ())),
-        variables=dict(map(_variable, given.get("variables", ()))),
         env_file=env_file_of(options),
         filter_case_ids=case_ids,
     )
@@ -120,10 +120,3 @@ def _storable(name: str, value: Any) -> Any:
 
 def _given(options: Options) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, ())}
-
-
-def _variable(setting: str) -> tuple[str, str]:
-    name, equals, value = setting.partition("=")
-    if not (name and equals):
-        raise InvalidInput(f"--var {setting}: write it as NAME=VALUE.")
-    return name, value

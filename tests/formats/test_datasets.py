@@ -12,7 +12,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptgauge.formats.suite.request import Columns
 from promptgauge.formats.suite.upload import UploadFindings, read_upload
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import InvalidInput
@@ -107,7 +106,13 @@ def test_long_cells_and_arrays_stream_whole(project):
 
 
 def test_flags_name_the_columns(project):
-    (case,) = project.dataset("a.csv", "Text,label,team\nHi,greeting,web\n", columns=Columns("text", "label", ["team"]))
+    (case,) = project.dataset(
+        "a.csv",
+        "Text,label,team\nHi,greeting,web\n",
+        input_column="text",
+        expected_column="label",
+        metadata_columns=["team"],
+    )
 
     assert (case.variables["input"], case.variables["expected"], case.expected) == ("Hi", "greeting", "greeting")
     assert (case.name, case.metadata, case.checks) == ("Hi", {"team": "web"}, [])
@@ -370,7 +375,7 @@ def test_a_template_can_name_a_column_with_spaces_and_the_id_stays(project):
     content = "Customer question,Must include\nWhere?,Oslo\n"
 
     (named,) = project.dataset("a.csv", content, prompts=["{{customer_question}}"])
-    (mapped,) = project.dataset("a.csv", content, columns=Columns("Customer question"))
+    (mapped,) = project.dataset("a.csv", content, input_column="Customer question")
 
     assert named.variables["customer_question"] == mapped.variables["input"] == "Where?"
     assert named.id == mapped.id == "e694511439b93cae"  # as 0.1.0 made it

@@ -5,7 +5,9 @@ import jsonschema_rs
 import pytest
 
 from promptgauge.formats.environment import read_env
+from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.init_template import STARTER
+from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.schema import suite_schema
 from promptgauge.formats.yaml import parse_yaml
 from promptgauge.model.errors import InvalidInput
@@ -296,3 +298,16 @@ def test_notes_and_time_limits_pass_anywhere_but_settings_do_not(project):
 
     assert len(project.cases(ECHO + "evaluateOptions: {maxEvalTimeMs: 9}\n" + test % "severity")) == 1
     assert "unknown key 'ignoreCase'" in project.problems(ECHO + test % "ignoreCase")[0]
+
+
+def test_a_request_reads_its_paths_from_its_own_folder(project):
+    project.write("app/.env", "GREETING=hello")
+    project.write("app/cases.csv", "input\nfile://note.txt\n")
+    project.write("app/note.txt", "from a file")
+    project.write("app/prompt.txt", "{{env.GREETING}} {{input}} {{tone}}")
+    suite = project.write("app/promptgauge.yaml", "{providers: [echo], tests: file://cases.csv}")
+    request = EvalRequest(folder=suite.parent, prompts=["prompt.txt"], variables=["tone=a=b"], filter_first_n=1)
+    evaluation = load_evaluation(request)
+    assert [case.variables for case in evaluation.cases] == [{"tone": "a=b", "input": "from a file"}]
+    assert (evaluation.source, evaluation.local.env["GREETING"]) == (str(suite), "hello")
+    assert evaluation.subset.description == "the first case"

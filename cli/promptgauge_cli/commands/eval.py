@@ -7,7 +7,7 @@ from promptgauge_cli import options as shared
 
 if TYPE_CHECKING:
     from promptgauge.library.local.data_folder import DataFolder
-    from promptgauge.model.results.run import Evaluation
+    from promptgauge.model.inputs.evaluation import Evaluation
 
 _LOCAL_ONLY = ("resume", "record", "replay", "rpm")
 _FROZEN = ("repeat", "filter_first_n", "filter_pattern", "filter_metadata", "filter_failing", "dry_run")

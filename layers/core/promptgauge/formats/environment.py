@@ -6,14 +6,15 @@ from pathlib import Path
 
 from promptgauge.formats.text import read_text
 
-DEFAULT_ENV_FILE = Path(".env")
+DEFAULT_ENV_FILE = ".env"
 
 
-def read_env(env_file: Path | None = None) -> dict[str, str]:
-    """A file that is asked for overrides the environment; the working folder's `.env` only fills its gaps."""
+def read_env(env_file: str | Path | None = None, folder: Path | None = None) -> dict[str, str]:
+    """A file that is asked for overrides the environment; the folder's `.env` only fills its gaps."""
+    path = Path(folder or "", env_file or DEFAULT_ENV_FILE)
     if env_file:
-        return {**os.environ, **_values(env_file)}
-    return {**(_values(DEFAULT_ENV_FILE) if DEFAULT_ENV_FILE.is_file() else {}), **os.environ}
+        return {**os.environ, **_values(path)}
+    return {**(_values(path) if path.is_file() else {}), **os.environ}
 
 
 def _values(path: Path) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -23,6 +24,7 @@ class ParseContext:
     local: LocalAccess | None
     check_model: ModelCheck | None = None
     problems: Problems = field(default_factory=Problems)
+    working_folder: Path = field(default_factory=Path.cwd)
     # Each variable that a check, a prefix or another variable needs, with the first place that does.
     needed: dict[KeyPath, str] = field(default_factory=dict)
     # Those, and whatever else any template names.

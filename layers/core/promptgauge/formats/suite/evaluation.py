@@ -1,7 +1,7 @@
 """Reads a suite file, flags and Python objects into an evaluation that is ready to run."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from promptgauge.formats.problems import Fault, Problems
 from promptgauge.formats.suite.cases.assertions import read_checks
 from promptgauge.formats.suite.cases.datasets import Dataset, header_names
 from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test
-from promptgauge.formats.suite.cases.filters import Filter, filters_of
+from promptgauge.formats.suite.cases.filters import Filter, filters_of, subset_of
 from promptgauge.formats.suite.cases.maker import CaseMaker
 from promptgauge.formats.suite.cases.sources import Sources, paths_in
 from promptgauge.formats.suite.cases.variant_filter import VariantFilter
@@ -21,14 +21,15 @@ from promptgauge.formats.suite.layout import RUN_OPTIONS, described
 from promptgauge.formats.suite.models.providers import PlacedProvider, read_judges, read_providers
 from promptgauge.formats.suite.prompts import PlacedPrompt, read_prompts
 from promptgauge.formats.suite.references import Folder
-from promptgauge.formats.suite.request import EvalRequest
+from promptgauge.formats.suite.request import Columns, EvalRequest
 from promptgauge.formats.suite.suite_file import DEFAULT_NAMES, SuiteFile, read_suite_file, suite_source
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS, MAX_RUBRIC_CHARS
-from promptgauge.model.inputs.variant import Model, Prompt
-from promptgauge.model.results.run import Evaluation, RunSpec
+from promptgauge.model.inputs.variant import Model, Prompt, Variant
+from promptgauge.model.results.run import RunSpec
 from promptgauge.sandbox.references import FILE
 from promptgauge.templates.prompts import prompt_names
 from promptgauge.templates.render import KeyPath, as_text, render
@@ -47,15 +48,12 @@ def load_evaluation(request: EvalRequest, check_model: ModelCheck | None = None)
         raise InvalidInput(f"There is no {DEFAULT_NAMES[0]} here. Run `promptgauge init`, or give -c or --dataset.")
     if request.rows is not None and not isinstance(request.rows, Sequence):
         request = replace(request, rows=list(request.rows))
-    local = LocalAccess(_env(suite, request, problems), suite.root, inputs=suite.inputs)
-    parsing = ParseContext(local, check_model, problems)
+    parsing = parse_context(suite, request, check_model, problems)
     prompts = read_prompts(*_chosen(request.prompts, "--prompt", suite, "prompts"), parsing)
     providers = _providers(suite, request, parsing)
-    default = _default_test(suite, request, parsing)
-    judge = _judge(suite, request, default, parsing)
-    sources = Sources(
-        parsing, request.columns, header_names(request.columns, (path[0] for path in _needs(prompts, parsing)))
-    )
+    default, judge = default_test(suite, request, parsing)
+    columns = Columns(request.input_column, request.expected_column, request.metadata_columns)
+    sources = Sources(parsing, columns, header_names(columns, (path[0] for path in _needs(prompts, parsing))))
     cases = _Cases(suite, request, sources, default, filters_of(request))
     if not (request.prompts or suite.fields.get("prompts")):
         prompts = [cases.implied_prompt()]
@@ -66,18 +64,33 @@ def load_evaluation(request: EvalRequest, check_model: ModelCheck | None = None)
     cases.prompts_need = _needs(prompts, parsing)
     cases.prompts = prompts
     cases.variant_filter = VariantFilter(prompts, providers, problems)
-    options = _run_options(suite, problems)
-    with problems.at(suite.place("evaluateOptions") if options else None):
-        spec = _spec(suite, request, options, cases.variant_filter, providers, judge)
+    evaluation = evaluation_of(suite, request, parsing, cases, judge, cases.variant_filter.all, providers)
     if problems:
-        for _ in cases:  # adds their problems to these
-            pass
+        evaluation.read_all()  # raises, with the cases' problems added to these
+    return evaluation
+
+
+def evaluation_of(
+    suite: SuiteFile,
+    request: EvalRequest,
+    parsing: ParseContext,
+    cases: Iterable[Case],
+    judge: Model | None,
+    variants: Sequence[Variant] = (),
+    providers: Sequence[PlacedProvider] = (),
+) -> Evaluation:
+    options, spec = _run_options(suite, parsing.problems), RunSpec(variants=[])
+    with parsing.problems.at(suite.place("evaluateOptions") if options else None):
+        spec = _spec(suite, request, options, variants, providers, judge)
     source = suite_source(request)
     description = as_text(suite.fields.get("description")).strip()
     name = request.name or as_text(suite.fields.get("name")) or description or Path(source).name.rpartition("#")[2]
     outputs = [suite.root / as_text(path) for path in listed(suite.fields.get("outputPath"))]
     name = " ".join(name.split())[:MAX_NAME_CHARS]
-    return Evaluation(name, source, spec, cases, local, description, outputs, options.get("cache", True))
+    assert parsing.local
+    return Evaluation(
+        name, source, spec, cases, parsing.local, description, outputs, options.get("cache", True), subset_of(request)
+    )
 
 
 @dataclass
@@ -131,7 +144,7 @@ class _Cases:
                 yield from sources.files(str(dataset), here, trusted=paths_in(suite.fields.get("tests"), folder))
         if request.rows is not None:
             rows = (_without_nan(row) if isinstance(row, Mapping) else row for row in request.rows)
-            drafts = Dataset("rows", request.columns, here, sources.parsing).drafts(enumerate(rows, 1))
+            drafts = Dataset("rows", sources.columns, here, sources.parsing).drafts(enumerate(rows, 1))
             yield from sources.without_code(drafts)
         elif not request.datasets:
             yield from sources.tests(suite.fields.get("tests"), suite.place("tests"), folder)
@@ -151,15 +164,17 @@ def _chosen(flag: Sequence[Any], flag_name: str, suite: SuiteFile, key: str) -> 
     return suite.fields.get(key), suite.place(key), suite.folder()
 
 
-def _env(suite: SuiteFile, request: EvalRequest, problems: Problems) -> dict[str, str]:
-    env = read_env(request.env_file)
-    if (env_file := request.env_file or DEFAULT_ENV_FILE).exists():
-        suite.inputs.add(env_file.absolute())
+def parse_context(
+    suite: SuiteFile, request: EvalRequest, check_model: ModelCheck | None, problems: Problems
+) -> ParseContext:
+    env = read_env(request.env_file, request.folder)
+    if (env_file := request.folder / (request.env_file or DEFAULT_ENV_FILE)).exists():
+        suite.inputs.add(env_file)
     own = {}
     for name, value in suite.fields.get("env", {}).items():
         with problems.at(suite.place("env")):
             own[name] = render(as_text(value), {"env": env})
-    return env | own
+    return ParseContext(LocalAccess(env | own, suite.root, inputs=suite.inputs), check_model, problems, request.folder)
 
 
 def _providers(suite: SuiteFile, request: EvalRequest, parsing: ParseContext) -> list[PlacedProvider]:
@@ -174,7 +189,7 @@ def _providers(suite: SuiteFile, request: EvalRequest, parsing: ParseContext) ->
     return read_providers(given, place, folder, parsing)
 
 
-def _default_test(suite: SuiteFile, request: EvalRequest, parsing: ParseContext) -> CaseDraft:
+def default_test(suite: SuiteFile, request: EvalRequest, parsing: ParseContext) -> tuple[CaseDraft, Model | None]:
     place, folder = suite.place("defaultTest"), suite.folder()
     default = CaseDraft(place)
     with parsing.problems.at(place):
@@ -193,8 +208,16 @@ def _default_test(suite: SuiteFile, request: EvalRequest, parsing: ParseContext)
             options.pop("provider", None)
         default = read_test(test, place, folder, parsing, in_suite=in_suite, sees_env=True)
     default.checks += read_checks(list(request.checks), "--check", suite.folder(for_flag=True), parsing, sees_env=True)
-    default.variables |= request.variables
-    return default
+    variables = request.variables
+    default.variables |= variables if isinstance(variables, Mapping) else dict(map(_variable, variables))
+    return default, _judge(suite, request, default, parsing)
+
+
+def _variable(setting: str) -> tuple[str, str]:
+    name, equals, value = setting.partition("=")
+    if not (name and equals):
+        raise InvalidInput(f"--var {setting}: write it as NAME=VALUE.")
+    return name, value
 
 
 def _judge(suite: SuiteFile, request: EvalRequest, default: CaseDraft, parsing: ParseContext) -> Model | None:
@@ -230,8 +253,8 @@ def _spec(
     suite: SuiteFile,
     request: EvalRequest,
     options: dict[str, Any],
-    variant_filter: VariantFilter,
-    providers: list[PlacedProvider],
+    variants: Sequence[Variant],
+    providers: Sequence[PlacedProvider],
     judge: Model | None,
 ) -> RunSpec:
     rubric = request.rubric or suite.fields.get("rubric")
@@ -244,7 +267,7 @@ def _spec(
         )
     return shaped(
         RunSpec,
-        variants=variant_filter.all,
+        variants=variants,
         repeat=options.get("repeat", 1) if request.repeat is None else request.repeat,
         rubric=rubric,
         judge=judge,

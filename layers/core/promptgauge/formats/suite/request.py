@@ -20,17 +20,21 @@ class Columns:
 
 @dataclass
 class EvalRequest:
-    """Whatever is set here overrides the suite file. Paths given here are relative to the working folder."""
+    """Whatever is set here overrides the suite file. Paths given here are relative to `folder`."""
 
+    # An absolute path.
+    folder: Path = field(default_factory=Path.cwd)
     config: str | Path | Mapping[str, Any] | None = None
-    # Whether to look in the working folder for a suite file when `config` is not set.
+    # Whether to look in `folder` for a suite file when `config` is not set.
     find_config: bool = True
     name: str | None = None
     # Paths or globs. With `rows`, they replace the file's tests and scenarios.
     datasets: Sequence[str | Path] = ()
     # Dataset rows or tests; a string is a row's `input`.
     rows: Iterable[str | Mapping[str, Any]] | None = None
-    columns: Columns = Columns()
+    input_column: str | None = None
+    expected_column: str | None = None
+    metadata_columns: Sequence[str] = ()
     prompts: Sequence[Given | Path | list[dict[str, Any]]] = ()
     system: str | None = None
     # `TYPE[:VALUE]`. They replace `defaultTest.assert`; each test keeps its own.
@@ -41,9 +45,9 @@ class EvalRequest:
     repeat: int | None = None
     max_concurrency: int | None = None
     max_cost: float | None = None
-    # Over `defaultTest.vars`, under each test's own.
-    variables: Mapping[str, Any] = field(default_factory=dict)
-    env_file: Path | None = None
+    # Over `defaultTest.vars`, under each test's own. A mapping, or `NAME=VALUE` texts.
+    variables: Mapping[str, Any] | Sequence[str] = ()
+    env_file: str | Path | None = None
     filter_first_n: int | None = None
     # A regular expression, searched for in each case's name.
     filter_pattern: str | None = None

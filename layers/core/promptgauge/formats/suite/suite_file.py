@@ -57,6 +57,7 @@ class SuiteFile:
     """Empty when flags or Python objects stand in for a file."""
 
     root: Path
+    working_folder: Path
     path: Path | None = None
     document: Mapping[str, Any] = field(default_factory=dict)
     fields: dict[str, Any] = field(default_factory=dict)
@@ -64,7 +65,7 @@ class SuiteFile:
 
     def folder(self, *, for_flag: bool = False) -> Folder:
         """A flag's paths start from the working folder."""
-        return Folder(Path.cwd() if for_flag else self.root, inputs=self.inputs)
+        return Folder(self.working_folder if for_flag else self.root, inputs=self.inputs)
 
     def place(self, key: str | None = None) -> str:
         return place_of(self.document, key, shown(self.path) if self.path else key or "config")
@@ -72,9 +73,9 @@ class SuiteFile:
 
 def config_path(request: EvalRequest) -> Path | None:
     if isinstance(request.config, str | Path):
-        path = Path(request.config).expanduser().resolve()
+        path = (request.folder / Path(request.config).expanduser()).resolve()
         return (_default_in(path) or path / DEFAULT_NAMES[0]) if path.is_dir() else path
-    return _default_in(Path.cwd()) if request.config is None and request.find_config else None
+    return _default_in(request.folder) if request.config is None and request.find_config else None
 
 
 def suite_source(request: EvalRequest) -> str:
@@ -82,9 +83,9 @@ def suite_source(request: EvalRequest) -> str:
     if path := config_path(request):
         return str(path)
     if request.datasets:
-        return str(Path(request.datasets[0]).expanduser().resolve())
+        return str((request.folder / Path(request.datasets[0]).expanduser()).resolve())
     config = request.config if isinstance(request.config, Mapping) else {}
-    return f"{Path.cwd()}#{request.name or config.get('name') or config.get('description') or 'evaluation'}"
+    return f"{request.folder}#{request.name or config.get('name') or config.get('description') or 'evaluation'}"
 
 
 def _default_in(folder: Path) -> Path | None:
@@ -93,7 +94,7 @@ def _default_in(folder: Path) -> Path | None:
 
 def read_suite_file(request: EvalRequest, problems: Problems) -> SuiteFile:
     path = config_path(request)
-    suite = SuiteFile(path.parent if path else Path.cwd(), path)
+    suite = SuiteFile(path.parent if path else request.folder, request.folder, path)
     folder = suite.folder()
     if path:
         suite.inputs.add(path)

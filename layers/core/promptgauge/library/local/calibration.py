@@ -9,15 +9,17 @@ from promptgauge.analysis.calibration import calibrate, check_threshold, verdict
 from promptgauge.analysis.judged import judged
 from promptgauge.checks.catalogue import is_deterministic
 from promptgauge.formats.datasets.labels import LabelColumns, labelled_outputs
+from promptgauge.formats.suite.grading import load_grading
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.grading import grading_of
 from promptgauge.library.local.runner import Replies, Runner
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import Case, CheckSpec
+from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.inputs.variant import Model, Prompt, variants_of
 from promptgauge.model.results.calibration import Calibration, Judged
 from promptgauge.model.results.result import Result
-from promptgauge.model.results.run import Evaluation, Progress, RunSpec, RunView
+from promptgauge.model.results.run import Progress, RunSpec, RunView
 from promptgauge.providers.catalogue import check_model
 from promptgauge.runs.marks import Marks
 from promptgauge.runs.view import StoredRun
@@ -91,8 +93,9 @@ class Calibrator:
 
 def _judging(cases: list[Case], request: EvalRequest, own: RunSpec | None) -> Evaluation:
     """Only what is being measured, so that nothing else is paid for. `own` gives what the request leaves out."""
-    evaluation = grading_of(request, (case.model_copy() for case in cases))
+    evaluation = load_grading(request, (case.model_copy() for case in cases))
     spec = evaluation.spec
+    spec.variants = variants_of([Prompt(template="-")], [Model(id="echo")])
     if own:
         spec.judge = spec.judge or own.judge
         spec.rubric = spec.rubric or (None if request.checks else own.rubric)

@@ -1,34 +1,19 @@
 """Checks and a judge for outputs that already exist, where no suite file gives them."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from promptgauge.checks.catalogue import checks_of
-from promptgauge.formats.suite.evaluation import load_evaluation
+from promptgauge.formats.suite.grading import load_grading
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.case import Case
-from promptgauge.model.results.run import Evaluation, RunView
+from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.results.run import RunView
 from promptgauge.runs.regrade import matched_cases
 
 
-def grading_of(request: EvalRequest, cases: Iterable[Case]) -> Evaluation:
-    """These cases under the request's checks, rubric and judge. With no checks in it, they keep their own."""
-    cases = list(cases)
-    # The reader fills in each case's variables and expected text, as it would for a dataset.
-    whole = {"disableVarExpansion": True}
-    rows = [{"id": case.id, "vars": case.variables, "expected": case.expected, "options": whole} for case in cases]
-    evaluation = load_evaluation(replace(request, find_config=False, rows=rows, prompts=["-"], models=["echo"]))
-    if request.checks:
-        for case, read in zip(cases, evaluation.cases, strict=True):
-            case.checks = read.checks
-    evaluation.cases = cases
-    return evaluation
-
-
 def regrading_of(request: EvalRequest, source: RunView) -> Evaluation:
-    """As `grading_of`, keeping the run's own rubric and judge where the request names none."""
-    evaluation = grading_of(replace(request, name=source.run.suite_name or None), source.cases())
+    """As `load_grading`, keeping the run's own rubric and judge where the request names none."""
+    evaluation = load_grading(replace(request, name=source.run.suite_name or None), source.cases())
     spec = evaluation.spec
     spec.rubric, spec.judge = spec.rubric or source.spec.rubric, spec.judge or source.spec.judge
     return evaluation

@@ -17,9 +17,10 @@ from promptgauge.library.local.code_under_test import code_digests, code_files
 from promptgauge.library.local.conclusion import Conclusion, refuse_overwriting
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.model.errors import Conflict, InvalidInput, NotFound
+from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
-from promptgauge.model.results.run import Evaluation, Progress, RunSpec, RunView
+from promptgauge.model.results.run import Progress, RunSpec, RunView
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.providers.catalogue import check_model
 from promptgauge.providers.settings import ADDRESSES

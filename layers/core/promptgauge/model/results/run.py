@@ -1,15 +1,12 @@
 """A run: what was asked, and how it stands."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import Literal, Protocol
 
 from pydantic import Field
 
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model, Variant
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.summary import Summary
@@ -34,23 +31,6 @@ class RunSpec(Shape):
     delay_ms: int = Field(default=0, ge=0)
     timeout_s: float | None = Field(default=None, gt=0)
     max_cost_usd: float | None = Field(default=None, gt=0)
-
-
-@dataclass
-class Evaluation:
-    """A suite file, dataset or set of Python objects, read and ready to run."""
-
-    name: str
-    # Identifies the suite, so that its runs build one history: the absolute path of its file.
-    source: str
-    spec: RunSpec
-    # Streamed, and can be iterated again. Iterating raises `InvalidInput` for bad rows.
-    cases: Iterable[Case]
-    local: LocalAccess
-    description: str = ""
-    output_paths: list[Path] = field(default_factory=list)
-    use_cache: bool = True
-    subset: "Subset | None" = None
 
 
 class Progress(Shape):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from promptgauge.checks.check import terms
@@ -175,9 +174,8 @@ class Dataset:
         for name, cell in draft.variables.items():
             if cell.startswith(FILE):
                 path = self._folder.path(cell)
-                inside = (
-                    path.relative_to(root) for root in (*self._folder.roots, Path.cwd()) if path.is_relative_to(root)
-                )
+                roots = (*self._folder.roots, self._parsing.working_folder)
+                inside = (path.relative_to(root) for root in roots if path.is_relative_to(root))
                 if all(any(part.startswith(".") for part in relative.parts) for relative in inside):
                     raise Fault(f"{cell[:200]} is hidden or outside the project, so a dataset's cell may not read it")
                 draft.variables[name], draft.plain = Variable(cell, file_value(path, self._folder)), False
