@@ -1,6 +1,7 @@
+import csv
 import json
 
-from tests.support.cases import case, passing, refusal, statuses
+from tests.support.cases import case, outputs, passing, refusal, statuses
 
 
 def test_the_starter_runs_as_it_is_and_is_never_overwritten(cli, fake):
@@ -71,3 +72,23 @@ def test_a_sample_of_logs_runs_as_a_dataset(cli):
     assert "Left out 20 that nobody validated" in sampled.stdout
     assert cli("eval", "-t", "cases.jsonl", "-r", "echo", "--check", "exact", "-o", "results.json").exit_code == 0
     assert statuses(cli.read()) == ["passed"] * 5
+
+
+def test_an_argument_that_is_not_utf_8_is_named(cli):
+    cli.suite(passing(1))
+
+    ran = cli("eval", "--system", "caf\udce9")
+
+    assert (ran.exit_code, ran.stderr) == (1, "Error: The argument 'caf\\udce9' is not valid UTF-8.\n")
+
+
+def test_no_output_runs_as_a_formula_in_a_csv_report(cli):
+    texts = ["=20+22", " @SUM(1,2)", "-5"]
+
+    _, document = cli.evaluate([case(text, text) for text in texts], "-o", "results.csv")
+
+    with (cli.path / "results.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert (statuses(document), outputs(document)) == (["passed"] * 3, texts)
+    assert [row["output"] for row in rows] == ["'=20+22", "' @SUM(1,2)", "-5"]
+    assert not [cell for row in rows for cell in row.values() if cell.lstrip().startswith(("=", "@"))]

@@ -1,13 +1,14 @@
 """A gate holds only on evidence that could have failed it."""
 
 import json
+import os
 import random
 from pathlib import Path
 
 import pytest
 
 import promptgauge
-from tests.support.cases import refusal
+from tests.support.cases import case, refusal, statuses
 
 GOOD, BROKEN = ("-p", "{{input}}"), ("-p", "wrong {{input}}")
 
@@ -182,3 +183,29 @@ def test_no_sequence_of_runs_lets_a_broken_prompt_through(cli, fake, seed):
             )
             play("eval", *common, *(BROKEN if broken else GOOD), *gate, *narrowed, broken=broken)
     play("eval", *common, *BROKEN, "--baseline", "latest", broken=True)
+
+
+def test_ci_is_green_only_when_tests_ran_and_passed(cli, fake):
+    fake.script(refusal(400, "No."))
+    ran, document = cli.evaluate([case("apple", "apple"), case("pear", "apple")])
+    assert (ran.exit_code, statuses(document)) == (100, ["passed", "failed"])
+
+    assert cli("eval", "--filter-pattern", "apple").exit_code == 0
+    assert cli("eval", "--filter-pattern", "plum").exit_code == 1
+    assert cli("eval", "--model", "acme/small", "--min-pass-rate", 0).exit_code != 0
+    (cli.path / "promptgauge.yaml").write_text("tests: [")
+    assert cli("eval", "--min-pass-rate", 0).exit_code == 1
+
+
+@pytest.mark.parametrize(("wanted", "code"), [("a", 0), ("b", 100)])
+def test_the_gate_decides_the_exit_code_when_nobody_reads_the_output(cli, wanted, code):
+    cli.suite([case("a", wanted)])
+    process = cli.start("eval", "-o", "results.json", preexec_fn=lambda: os.dup2(unread_pipe(), 1))
+
+    assert (process.communicate()[1], process.returncode, len(statuses(cli.read()))) == ("", code, 1)
+
+
+def unread_pipe():
+    reading, writing = os.pipe()
+    os.close(reading)
+    return writing

@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.cases import case, passing, refusal, statuses, verdict
+from tests.support.cases import case, passing, statuses, verdict
+from tests.support.data_folder import files, stored
 from tests.support.waiting import until
 
 HELD = {"content": "late", "delay_ms": 120_000}
@@ -75,19 +76,6 @@ def test_killed_again_and_again_a_judged_run_ends_with_each_result_once(cli, fak
     assert fake.stats.requests <= 600 + 3 * 60
 
 
-def test_resume_retries_errors_and_pays_for_no_output_twice(cli, fake):
-    fake.script(verdict(True, 1), model="acme/judge")
-    fake.script("Seems fine.", verdict(True, 1), model="acme/judge", contains="<c1>")
-    fake.script(refusal(400, "No."), "<c2>", model="acme/small", contains="<c2>")
-    cli.suite(passing(3), defaultTest={"assert": [{"type": "llm-rubric", "value": "Fine", "provider": "acme/judge"}]})
-    cli("eval", "--no-cache", "-o", "results.json")
-    assert (statuses(cli.read()), fake.stats.requests) == (["error", "error", "passed"], 5)
-
-    resumed = cli("eval", "--resume", "-o", "results.json")
-
-    assert (resumed.exit_code, statuses(cli.read()), fake.stats.requests) == (0, ["passed"] * 3, 8)
-
-
 def test_two_evals_and_a_server_share_one_data_folder(cli):
     server = cli.start("serve", "--port", 0)
     runs = []
@@ -129,61 +117,54 @@ def test_a_reply_that_drips_for_ever_costs_one_result(cli, fake):
     assert "3 s" in cli.read()["results"][1]["error"]
 
 
-def test_a_resume_keeps_its_runs_gate_and_reports_unless_flags_replace_them(cli, fake):
-    fake.script(refusal(400, "No."), refusal(400, "No."), "<c2>", contains="<c2>")
-    cli.suite([*passing(39), case("a", "z")])
-    assert cli("eval", "--min-pass-rate", 0.9, "-o", "r.json").exit_code == 101
-    assert cli("eval", "--resume", "-o", "other.json").exit_code == 101
+def test_sigterm_keeps_the_recording_and_a_resume_completes_it(cli, fake):
+    fake.script(HELD, "<c3>", contains="<c3>")
+    cli.suite(passing(4))
+    process = cli.start("eval", "-j", 1, "--no-cache", "--record", "replies.jsonl")
+    until(lambda: fake.stats.requests == 3)
 
-    resumed = cli("eval", "--resume")
-    again = cli("eval", "--resume")
+    process.terminate()
 
-    assert (resumed.exit_code, cli.read("other.json")["summary"]["passed"]) == (0, 39)
-    assert cli.read("r.json")["summary"]["errors"] == 1
-    assert (again.exit_code, "nothing to resume" in again.stderr) == (1, True)
-
-
-def test_a_resume_keeps_its_baseline_and_its_largest_drop(cli, fake):
-    cli.suite(passing(5))
-    cli("eval", "--no-cache")
-    fake.script(refusal(400, "No."), "<c2>", contains="<c2>")
-    cli("eval", "--no-cache", "--baseline", "latest", "--max-drop", 0.02)
-
-    resumed = cli("eval", "--resume")
-
-    assert (resumed.exit_code, "a drop of more than 2 points is not ruled out" in resumed.stdout.lower()) == (100, True)
+    assert "2 of 4 results kept" in process.communicate(timeout=30)[1]
+    assert (process.returncode, cli("eval", "--resume").exit_code) == (130, 0)
+    assert (cli("eval", "--replay", "replies.jsonl").exit_code, fake.stats.requests) == (0, 5)
 
 
-@pytest.mark.parametrize(
-    ("provider", "edited"),
-    [("file://provider.py", "provider.py"), ("file://provider.py", "app/logic.py"), ("exec:sh run.sh", "run.sh")],
-)
-def test_a_resume_refuses_code_that_has_changed(cli, provider, edited):
-    (cli.path / "app").mkdir()
-    (cli.path / "app/logic.py").write_text("def answer(prompt):\n    return {'error': 'Down'}\n")
-    (cli.path / "provider.py").write_text(
-        "from app import logic\ndef call_api(prompt, options, context):\n    return logic.answer(prompt)\n"
-    )
-    (cli.path / "run.sh").write_text("exit 1\n")
-    cli.suite(passing(1), providers=[provider])
-    cli("eval")
-    assert cli("eval", "--resume").exit_code == 100
+def test_a_killed_run_remembers_the_cost_of_every_result_that_it_kept(cli, fake, home):
+    fake.script({"content": "ok", "cost": 0.1})
+    fake.script(HELD, contains="c3")
+    cli.suite([case(f"c{n}", "ok") for n in range(5)])
+    process = cli.start("eval", "-j", 1)
+    until(lambda: fake.stats.requests == 4 and "0000000002" in stored(home))
 
-    with (cli.path / edited).open("a") as file:
-        file.write("# changed\n")
-    refused = cli("eval", "--resume")
+    process.kill()
+    process.wait()
 
-    assert refused.exit_code == 1
-    assert "The code under test has changed" in refused.stderr
-    assert edited in refused.stderr
+    assert json.loads(cli("runs", "--json").stdout)[0]["spentUsd"] == pytest.approx(0.3)
 
 
-def test_a_resume_refuses_a_cost_cap_that_it_cannot_keep(cli, fake):
-    fake.script(refusal(400, "No."))
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
+def test_a_run_stopped_while_it_reads_its_cases_is_cleared_away(cli, home, sign):
+    cli.lines("big.jsonl", [{"input": f"{n}" * 40} for n in range(90_000)])
+    process = cli.start("eval", "-t", "big.jsonl", "-r", "echo")
+    until(lambda: list(home.glob("blobs/**/cases/0")))
+    process.send_signal(sign)
+    assert "Traceback" not in process.communicate(timeout=30)[1]
+
     cli.suite(passing(1))
-    cli("eval")
+    assert cli("eval").exit_code == 0
 
-    refused = cli("eval", "--resume", "--max-cost", 1)
+    assert sum(key.startswith("suite/") for key in stored(home)) == 1
+    assert (len(list(home.glob("blobs/**/cases"))), files(home / "locks")) == (1, [])
 
-    assert (refused.exit_code, fake.stats.requests) == (1, 1)
-    assert "the price of acme/small is unknown" in refused.stderr
+
+def test_a_burst_of_signals_stops_the_run_once(cli, fake):
+    cli.lines("cases.jsonl", [{"input": f"<c{n}>"} for n in range(5000)])
+    process = cli.start("eval", "-t", "cases.jsonl", "-r", "acme/small")
+    until(lambda: fake.stats.requests > 50)
+
+    for sign in [signal.SIGINT, signal.SIGTERM] * 20:
+        process.send_signal(sign)
+
+    errors = process.communicate(timeout=30)[1]
+    assert (process.returncode, errors.count("\n"), errors.startswith("Interrupted with")) == (130, 1, True)

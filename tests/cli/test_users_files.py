@@ -7,6 +7,7 @@ import pytest
 
 import promptgauge
 from tests.support.cases import passing
+from tests.support.data_folder import files, stored
 
 
 @pytest.mark.parametrize(
@@ -64,3 +65,25 @@ def test_results_files_and_estimates_need_no_data_folder(cli, monkeypatch):
 
     assert [cli(*command).exit_code for command in commands] == [0, 0, 0]
     assert cli("eval").exit_code == 1
+
+
+def test_a_refused_run_leaves_nothing_behind(cli, home, monkeypatch):
+    monkeypatch.delenv("OPENROUTER_API_KEY")
+    cli.suite(passing(2))
+    assert cli("eval").exit_code == 1
+    cli.suite([*passing(2), {"assert": [{"type": "nonsense"}]}], providers=["echo"])
+    assert cli("eval").exit_code == 1
+
+    assert (stored(home), files(home / "blobs"), files(home / "locks")) == ([], [], [])
+
+
+@pytest.mark.parametrize(("name", "code"), [("scores/0", 0), ("cases/0", 1), ("spec", 1)])
+def test_a_stored_file_that_was_cut_short_is_rebuilt_or_named(cli, home, name, code):
+    cli.suite(passing(3))
+    cli("eval")
+    [path] = home.glob(f"blobs/**/{name}")
+    path.write_bytes(path.read_bytes()[:20])
+
+    shown = cli("show", "-o", "results.json", "-o", "results.html")
+
+    assert (shown.exit_code, f"{name} is damaged" in shown.stderr) == (code, bool(code))

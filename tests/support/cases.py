@@ -2,6 +2,8 @@
 
 import json
 
+JUDGED = {"options": {"provider": "acme/judge"}, "assert": [{"type": "llm-rubric", "value": "Names a shipping day"}]}
+
 
 def case(text, contains=None, **more):
     checks = {"assert": [{"type": "contains", "value": contains}]} if contains else {}
@@ -22,3 +24,7 @@ def refusal(status, message, **error):
 
 def statuses(document):
     return [result["status"] for result in document["results"]]
+
+
+def outputs(document):
+    return [result["output"] for result in document["results"]]

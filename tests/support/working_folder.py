@@ -30,6 +30,11 @@ class WorkingFolder:
         document = {"prompts": prompts, "providers": providers, "tests": tests, **more}
         (self.path / name).write_text(json.dumps(document, indent=1), encoding="utf-8")
 
+    def evaluate(self, tests, *flags, providers=("echo",), **more):
+        """Writes a suite and runs it afresh. Returns how the command went, and the run's document."""
+        self.suite(tests, providers=providers, **more)
+        return self("eval", "--no-cache", "-o", "results.json", *flags), self.read()
+
     def lines(self, name, rows):
         (self.path / name).write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
 
