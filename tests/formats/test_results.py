@@ -68,7 +68,7 @@ def test_a_written_document_reads_back(project, fixed, written, save):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda text: text.replace(b'"formatVersion":1', b'"formatVersion":99'), "has format 99.*upgrade"),
+        (lambda text: text.replace(b'"formatVersion":2', b'"formatVersion":99'), "has format 99.*upgrade"),
         (lambda text: text[: text.rindex(b",\n")], "not one whole JSON document"),
         (lambda text: text.replace(b'"status":"passed"', b'"status":"fine"'), "result.status"),
         (lambda text: b'{"evalId": "x", "results": {}}', "promptfoo wrote it"),

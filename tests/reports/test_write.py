@@ -31,7 +31,7 @@ def test_json_is_the_run_document_with_one_result_a_line():
     content = rendered(made_run({"a": "PF", "b": "EP"}), ".json")
 
     document = json.loads(content)
-    assert (document["id"], document["formatVersion"], document["summary"]["passed"]) == ("r1", 1, 2)
+    assert (document["id"], document["formatVersion"], document["summary"]["passed"]) == ("r1", 2, 2)
     assert [case["id"] for case in document["cases"]] == ["c0", "c1"]
     assert [result["status"] for result in document["results"]] == ["passed", "error", "failed", "passed"]
     assert [json.loads(line.rstrip(b",")) for line in content.splitlines()[-5:-1]] == document["results"]

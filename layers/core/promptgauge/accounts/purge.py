@@ -20,7 +20,7 @@ from promptgauge.runs.view import StoredRun
 from promptgauge.runs.window import slots_of
 from promptgauge.storage.backends.table import LAST, Key
 from promptgauge.storage.repositories.documents import Documents
-from promptgauge.storage.repositories.jobs import AnyJob, active_jobs, deactivation
+from promptgauge.storage.repositories.jobs import JobRecord, active_jobs, deactivation
 from promptgauge.storage.repositories.layout import account_path, exports_path, run_path, suite_path
 from promptgauge.storage.repositories.marks import MarkStore
 from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer
@@ -98,7 +98,7 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
         for suite_id, tombstones in self._by_suite().items():
             if suite_id:
                 yield from self._purge(suite_id, tombstones)
-        for sweep in Documents(table, path, "sweep", AnyJob).all():
+        for sweep in Documents(table, path, "sweep", JobRecord).all():
             if lease_wait_s(self.backend, sweep):
                 yield _WAIT_FOR_LEASE_S
         own = self.records.key(self.job.id)
@@ -117,7 +117,7 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
             self.backend.table.delete_all([suite_pointer(job.account_id, job.id), deactivation(job).key])
             self.backend.table.delete_all([records.key(job.id)])
         path = suite_path(self._account_id, suite_id)
-        for imported in Documents(self.backend.table, path, "import", AnyJob).all():
+        for imported in Documents(self.backend.table, path, "import", JobRecord).all():
             if lease_wait_s(self.backend, imported):
                 yield _WAIT_FOR_LEASE_S
             self.backend.table.delete_all([deactivation(imported.job).key])
@@ -151,8 +151,7 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
             cases = ((index, case) for index in part if (case := frozen.case(index)))
             view.store.delete([slot.position for index, case in cases for slot in slots_of(index, case, view.spec)])
             for window in {index // frozen.manifest.window_cases for index in part}:
-                if (scores := view.store.scores(window)) is not None:
-                    view.store.put_scores(window, [score for score in scores if score.case_id not in view.gone])
+                view.store.erase_scores(window, view.gone)
             frozen.erase(part)  # last: it is how a purge that is taken twice knows that there is work left
             yield 0
 

@@ -7,12 +7,19 @@ from pydantic.alias_generators import to_camel
 
 T = TypeVar("T")
 
-# Of the store, the export and the results file. Raising it needs a migration of each.
-FORMAT_VERSION = 1
+# Of the store, the export and the results file: the last number in `storage/migrations/history.py`.
+FORMAT_VERSION = 2
 
 
 class Shape(BaseModel):
-    """snake_case in Python, camelCase in JSON. Unknown keys are refused."""
+    """snake_case in Python, camelCase in JSON.
+
+    Unknown keys are refused, as a person's mistakes. What promptgauge wrote is read with `extra="ignore"`, since a
+    later version may add fields without raising the format.
+
+    JSON has the fields in the order of their declaration. A `Case` opens with `id`; a `Result` opens with `caseId` and
+    `caseName`, and ends with `position`. Readers use that to pass over lines, and parse any line that is otherwise.
+    """
 
     model_config = ConfigDict(
         alias_generator=to_camel,

@@ -24,7 +24,7 @@ _MADE_THE_OUTPUT = {"id", "uses_env", "prefix", "suffix", "provider_output", "va
 _OF_THE_CALL = (
     *("case_id", "variant", "model", "answered_by", "repeat"),
     *("latency_ms", "total_tokens", "cost_usd", "cached", "tool_calls", "structured", "reply_metadata"),
-    *("finish_reason", "reasoning", "prompt"),
+    *("finish_reason", "reasoning", "prompt", "transcript"),
 )
 _BATCH_BYTES = 1 << 20
 

@@ -39,7 +39,7 @@ class StoredRun:
         return Tombstones(self._backend.table, self.record.job.account_id).cases(self.record.job.suite_id)
 
     def cases(self) -> Iterator[Case]:
-        return (case for case in map(Case.model_validate_json, self.frozen.lines()) if case.id not in self.gone)
+        return (case for case in self.frozen.cases() if case.id not in self.gone)
 
     def results(self) -> Iterator[Result]:
         return (result for result in self.store.between() if result.case_id not in self.gone)

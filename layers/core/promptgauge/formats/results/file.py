@@ -18,6 +18,7 @@ from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import Run, RunSpec
 from promptgauge.model.results.score import score_of
 from promptgauge.model.shape import FORMAT_VERSION, Shape
+from promptgauge.storage.migrations.upgrade import upgraded
 
 S = TypeVar("S", bound=Shape)
 _POSITION = re.compile(rb'"position":(\d+)\}$')
@@ -33,9 +34,12 @@ class ResultsFile:
         document = self._head()
         whole = document is None
         document = document or self._whole()
-        self._check_version(document)
+        self._format = self._format_of(document)
         self._has_cases = not whole or "cases" in document
-        self.run = self._parsed(Run, to_json({key: document[key] for key in document.keys() - {"cases", "results"}}))
+        head = to_json({key: document[key] for key in document.keys() - {"cases", "results"}})
+        head = upgraded("head", head, self._format)
+        self.run = self._parsed(Run, head)
+        document |= from_json(head)
         if whole:
             self._hold(document)
         self.spec = self._parsed(RunSpec, to_json(document["spec"]))
@@ -93,7 +97,10 @@ class ResultsFile:
             for line in stream:
                 if line.startswith(b"]"):
                     return
-                yield line.rstrip(b",\r\n")
+                yield self._upgraded(key, line.rstrip(b",\r\n"))
+
+    def _upgraded(self, key: str, line: bytes) -> bytes:
+        return line if self._format == FORMAT_VERSION else upgraded(key.removesuffix("s"), line, self._format)
 
     def _head(self) -> dict[str, Any] | None:
         """All but the cases and results, if the file is laid out to be streamed."""
@@ -118,7 +125,7 @@ class ResultsFile:
                 raise self._fault(f"it is not one whole JSON document in UTF-8 ({error})") from None
         if not isinstance(document, dict):
             raise self._fault("it is not a JSON object")
-        self._check_version(document)
+        self._format_of(document)
         if "evalId" in document:
             raise self._fault("promptfoo wrote it; run the suite with `promptgauge eval -o FILE.json`")
         if not isinstance(document.get("results"), list) or not isinstance(document.get("cases", []), list):
@@ -127,11 +134,10 @@ class ResultsFile:
 
     def _hold(self, document: dict[str, Any]) -> None:
         """Makes up what a document with only the fixed fields leaves out: its spec, its cases and the positions."""
-        results = [self._parsed(Result, to_json(result)) for result in document["results"]]
+        results = [self._parsed(Result, self._upgraded("results", to_json(result))) for result in document["results"]]
         named = {result.case_id: Case(id=result.case_id, name=result.case_name) for result in results}
-        cases = (
-            [self._parsed(Case, to_json(case)) for case in document["cases"]] if self._has_cases else [*named.values()]
-        )
+        given = (self._parsed(Case, self._upgraded("cases", to_json(case))) for case in document.get("cases", ()))
+        cases = list(given if self._has_cases else named.values())
         spec = self._parsed(RunSpec, to_json(document.setdefault("spec", self._implied_spec(results))))
         if not all("position" in result.model_fields_set for result in results):
             case_numbers = {case.id: n for n, case in enumerate(cases)}
@@ -154,15 +160,15 @@ class ResultsFile:
         ]
         return {"variants": variants, "repeat": 1 + max((result.repeat for result in results), default=0)}
 
-    def _check_version(self, document: dict[str, Any]) -> None:
-        version = document.get("formatVersion", FORMAT_VERSION)
+    def _format_of(self, document: dict[str, Any]) -> int:
+        version = document.get("formatVersion", 1)
         if not isinstance(version, int) or version > FORMAT_VERSION:
             cause = f"has format {version}, and this promptgauge reads up to {FORMAT_VERSION}; upgrade promptgauge"
             raise Fault(cause, shown(self._path))
+        return version
 
     def _parsed(self, shape: type[S], source: bytes) -> S:
         try:
-            # A later version may add fields without raising the format's number.
             return shape.model_validate_json(source, extra="ignore")
         except ValidationError as error:
             first = error.errors()[0]

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from promptgauge.model.inputs.criteria import CriterionScore
 from promptgauge.model.inputs.variant import Message
+from promptgauge.model.results.transcript import Step
 from promptgauge.model.shape import Shape
 
 ResultStatus = Literal["passed", "failed", "ungraded", "pending", "error"]
@@ -59,6 +60,8 @@ class Result(Shape):
     reasoning: str | None = None
     # The messages that were sent, with each environment variable as its name.
     prompt: list[Message] | None = None
+    # Null where the provider reported none, which is not the same as reporting no steps.
+    transcript: list[Step] | None = None
     # Its place in the run: (case * variants + variant) * repeats + repeat. Skipped pairs leave gaps.
     position: int = 0
 
@@ -69,7 +72,10 @@ class Result(Shape):
 
 
 class Score(NamedTuple):
-    """A result without its text: the row that summaries, comparisons and filters read."""
+    """A result without its text: the row that summaries, comparisons and filters read.
+
+    Stored rows that lack a field take its default. If it has none, they are rebuilt from their results.
+    """
 
     position: int
     case_id: str

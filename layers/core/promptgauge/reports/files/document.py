@@ -13,8 +13,14 @@ def json_document(report: Report) -> Iterator[bytes]:
     """One case or result a line, so that it can be read back as a stream and a committed baseline diffs well."""
     view = report.view
     yield b'{"formatVersion":%d,%b,\n"spec":%b,\n' % (FORMAT_VERSION, to_json(view.run)[1:-1], to_json(view.spec))
-    yield from _array(b'"cases":[', _lines(view, "case_lines", view.cases, exclude_defaults=True), b"\n],\n")
-    yield from _array(b'"results":[', _lines(view, "result_lines", view.results), b"\n]}\n")
+    for opening, lines, closing in (
+        (b'"cases":[', _lines(view, "case_lines", view.cases, exclude_defaults=True), b"\n],\n"),
+        (b'"results":[', _lines(view, "result_lines", view.results), b"\n]}\n"),
+    ):
+        yield opening
+        for number, line in enumerate(lines):
+            yield (b",\n" if number else b"\n") + line
+        yield closing
 
 
 def json_lines(report: Report) -> Iterator[bytes]:
@@ -29,12 +35,3 @@ def _lines(
     if lines := getattr(view, stored, None):
         return (line.rstrip() for line in lines())
     return (item.model_dump_json(exclude_defaults=exclude_defaults).encode() for item in parsed())
-
-
-def _array(opening: bytes, lines: Iterable[bytes], closing: bytes) -> Iterator[bytes]:
-    yield opening
-    separator = b"\n"
-    for line in lines:
-        yield separator + line
-        separator = b",\n"
-    yield closing

@@ -15,10 +15,10 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
-from promptgauge.model.errors import StorageError
 from promptgauge.model.shape import FORMAT_VERSION
 from promptgauge.storage.backends.s3 import S3Blobs
 from promptgauge.storage.backends.table import ABSENT, Add, Item, Key
+from promptgauge.storage.migrations.upgrade import kind_of, upgraded
 
 Attributes = dict[str, Any]
 
@@ -51,11 +51,7 @@ class Bodies:
         return packed | {"o": {"S": name}}
 
     def unpack(self, stored: Attributes) -> Item | None:
-        """None if its blob has gone."""
-        if (written_as := int(stored["f"]["N"])) > FORMAT_VERSION:
-            raise StorageError(
-                f"This data was written by a newer promptgauge (format {written_as}). Upgrade to read it."
-            )
+        """In the current format, which the next write of it stores. None if its blob has gone."""
         if "o" in stored:
             if (compressed := self._blobs.get(stored["o"]["S"])) is None:
                 return None
@@ -65,7 +61,9 @@ class Bodies:
         else:
             body = stored["b"]["B"] if "b" in stored else b""
         total, expires_at = (int(stored[name]["N"]) if name in stored else None for name in "nx")
-        return Item(key_of(stored), body, int(stored["v"]["N"]), total or 0, expires_at)
+        key = key_of(stored)
+        body = upgraded(kind_of(key.sort), body, int(stored["f"]["N"]))
+        return Item(key, body, int(stored["v"]["N"]), total or 0, expires_at)
 
     def discard(self, unwritten: Iterable[Attributes]) -> None:
         self._blobs.delete_all(packed["o"]["S"] for packed in unwritten if "o" in packed)

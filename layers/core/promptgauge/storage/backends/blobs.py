@@ -1,5 +1,6 @@
 """Named bytes: S3 on AWS, files on a laptop."""
 
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +9,12 @@ from typing import Protocol
 
 from promptgauge.model.atomic import write_whole
 from promptgauge.model.errors import StorageError
+from promptgauge.model.shape import FORMAT_VERSION
+from promptgauge.storage.migrations.upgrade import upgraded
+
+# The first line of a blob of JSON lines. Format 1 had none.
+FORMAT_LINE = b'{"formatVersion":%d}\n' % FORMAT_VERSION
+_ANY_FORMAT_LINE = re.compile(rb'\{"formatVersion":(\d+)\}\n')
 
 
 class Blobs(Protocol):
@@ -26,6 +33,16 @@ class Blobs(Protocol):
         """A signed address from which anyone can download the blob, if this store has its own server."""
 
     def stream(self, name: str) -> Iterator[bytes]: ...
+
+
+def read_documents(blobs: Blobs, name: str, kind: str) -> bytes | None:
+    """The lines after the blob's `FORMAT_LINE`, in the current format."""
+    if (stored := blobs.get(name)) is None:
+        return None
+    if stored.startswith(FORMAT_LINE):
+        return stored.removeprefix(FORMAT_LINE)
+    line = _ANY_FORMAT_LINE.match(stored)
+    return upgraded(kind, stored[line.end() :], int(line[1])) if line else upgraded(kind, stored, 1)
 
 
 class FileBlobs:

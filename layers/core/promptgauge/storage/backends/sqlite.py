@@ -10,21 +10,12 @@ from pathlib import Path
 from promptgauge.model.errors import StorageError
 from promptgauge.model.shape import FORMAT_VERSION
 from promptgauge.storage.backends.table import ABSENT, LAST, Add, ConditionFailed, Delete, Item, Key, Put, Write
+from promptgauge.storage.migrations.history import MIGRATIONS
+from promptgauge.storage.migrations.upgrade import kind_of, upgraded
 
 _PAGE_BYTES = 1 << 20
 _ROWS_A_STATEMENT = 500
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS items (
-    partition TEXT NOT NULL, sort TEXT NOT NULL, body BLOB NOT NULL,
-    version INTEGER NOT NULL, total INTEGER NOT NULL, expires_at INTEGER,
-    UNIQUE (partition, sort)
-);
-CREATE INDEX IF NOT EXISTS expiring ON items (expires_at) WHERE expires_at IS NOT NULL;
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+_ROW = f"(?,?,?,?,?,?,{FORMAT_VERSION})"
 
 
 class SqliteTable:
@@ -35,12 +26,9 @@ class SqliteTable:
         with self._faults():
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
             weakref.finalize(self, self._db.close)
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise StorageError(f"{path} was written by a newer promptgauge (format {version}). Upgrade to open it.")
             self._db.execute("PRAGMA synchronous = NORMAL")
-            if version == 0:
-                self._create()
+            if self._db.execute("PRAGMA user_version").fetchone() != (FORMAT_VERSION,):
+                self._migrate()
 
     def get(self, key: Key) -> Item | None:
         return next(self.query(key.partition, key.sort, key.sort, limit=1), None)
@@ -76,7 +64,7 @@ class SqliteTable:
             batch = items[start : start + _ROWS_A_STATEMENT]
             values = [value for item in batch for value in (*item.key, *item[1:])]
             with self._faults():
-                self._db.execute(f"REPLACE INTO items VALUES {','.join(['(?,?,?,?,?,?)'] * len(batch))}", values)
+                self._db.execute(f"REPLACE INTO items VALUES {','.join([_ROW] * len(batch))}", values)
 
     def delete_all(self, keys: Sequence[Key]) -> None:
         with self._transaction():
@@ -93,12 +81,30 @@ class SqliteTable:
             if self._db.execute("SELECT 1 FROM items WHERE expires_at < ? LIMIT 1", (now,)).fetchone():
                 self._db.execute("DELETE FROM items WHERE expires_at < ?", (now,))
 
-    def _create(self) -> None:
-        from filelock import FileLock
+    def _migrate(self) -> None:
+        """Each migration is one transaction with its number, so a process that dies leaves the format before."""
+        from filelock import FileLock  # slow to import, and needed once
 
+        db = self._db
         # Entering WAL mode fails at once, without the usual wait, if another process is doing the same.
         with FileLock(self._path.with_suffix(".lock")):
-            self._db.executescript(_SCHEMA)
+            (found,) = db.execute("PRAGMA user_version").fetchone()
+            if found > FORMAT_VERSION:
+                raise StorageError(
+                    f"{self._path} was written by a newer promptgauge (format {found}). Upgrade to open it."
+                )
+            db.execute("PRAGMA journal_mode = WAL")
+            for number in range(found + 1, FORMAT_VERSION + 1):
+                schema, upgrades = MIGRATIONS[number]
+                with self._transaction():
+                    for statement in schema:
+                        db.execute(statement)
+                    keys = db.execute("SELECT rowid, sort FROM items")
+                    for row, kind in [(row, kind) for row, sort in keys if (kind := kind_of(sort)) in upgrades]:
+                        (body,) = db.execute("SELECT body FROM items WHERE rowid = ?", (row,)).fetchone()
+                        body = upgraded(kind, body, number - 1, number)
+                        db.execute("UPDATE items SET body = ?, format = ? WHERE rowid = ?", (body, number, row))
+                    db.execute(f"PRAGMA user_version = {number}")
 
     def _apply(self, write: Write) -> None:
         key = write.item.key if isinstance(write, Put) else write.key

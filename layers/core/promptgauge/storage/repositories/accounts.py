@@ -105,7 +105,7 @@ class AccountStore:
         """Leaves the tombstone, for the purge of all that the account owns."""
         while True:
             item = self._records.item(account_id)
-            record = AccountRecord.model_validate_json(item.body)
+            record = self._records.parse(item)
             pointers = [_email_key(record.account.email)]
             pointers += [_identity_key(record.identity)] if record.identity else []
             tombstone = Tombstones(self._table, account_id).creation(Tombstone())

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
+from pydantic_core import to_json
+
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.shape import Page, Shape
 from promptgauge.storage.backends.table import ABSENT, LAST, ConditionFailed, Item, Key, Put, Table, Write
@@ -27,10 +29,10 @@ class Documents(Generic[T]):
 
     def find(self, id_: str) -> T | None:
         item = self._table.get(self.key(id_))
-        return self._shape.model_validate_json(item.body) if item else None
+        return self.parse(item) if item else None
 
     def get(self, id_: str) -> T:
-        return self._shape.model_validate_json(self.item(id_).body)
+        return self.parse(self.item(id_))
 
     def item(self, id_: str) -> Item:
         item = self._table.get(self.key(id_))
@@ -38,17 +40,20 @@ class Documents(Generic[T]):
             raise NotFound(f"There is no {self._kind} with the id {id_}.")
         return item
 
+    def parse(self, item: Item) -> T:
+        return self._shape.model_validate_json(item.body, extra="ignore")
+
     def creation(self, id_: str, document: T, *, expires_at: int | None = None) -> Put:
         """A write that fails if the id is taken."""
-        return Put(Item(self.key(id_), _encode(document), expires_at=expires_at), ABSENT)
+        return Put(Item(self.key(id_), to_json(document), expires_at=expires_at), ABSENT)
 
     def update(self, id_: str, change: Callable[[T], object], *also: Write) -> T:
         """Applies `change` to the newest version, again if another writer came first. What it raises passes through."""
         while True:
             item = self.item(id_)
-            document = self._shape.model_validate_json(item.body)
+            document = self.parse(item)
             change(document)
-            put = Put(item._replace(body=_encode(document), version=item.version + 1), item.version)
+            put = Put(item._replace(body=to_json(document), version=item.version + 1), item.version)
             try:
                 self._table.write(put, *also)
             except ConditionFailed as failed:
@@ -62,11 +67,11 @@ class Documents(Generic[T]):
     ) -> Iterator[T]:
         first, last = f"{self._kind}/{since}", f"{self._kind}/{up_to}"
         for item in self._table.query(self._partition, first, last, descending=newest_first, limit=limit):
-            yield self._shape.model_validate_json(item.body)
+            yield self.parse(item)
 
     def page(self, cursor: str | None, *, newest_first: bool = False, limit: int = PAGE_ITEMS) -> Page[T]:
         items, next_cursor = read_page(self._table, self._partition, f"{self._kind}/", cursor, newest_first, limit)
-        return Page(items=[self._shape.model_validate_json(item.body) for item in items], next_cursor=next_cursor)
+        return Page(items=[self.parse(item) for item in items], next_cursor=next_cursor)
 
 
 def read_page(
@@ -86,7 +91,3 @@ def read_page(
             return items, item.key.sort.removeprefix(prefix)
         items.append(item)
     return items, None
-
-
-def _encode(document: Shape) -> bytes:
-    return document.model_dump_json().encode()

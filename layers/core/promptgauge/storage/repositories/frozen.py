@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import groupby
 
 from pydantic import Field, ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json
 
 from promptgauge.model.errors import NotFound, StorageError
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.run import RunSpec
 from promptgauge.model.service.job import Job
 from promptgauge.model.shape import Shape
-from promptgauge.storage.backends.blobs import Blobs
+from promptgauge.storage.backends.blobs import FORMAT_LINE, Blobs, read_documents
 from promptgauge.storage.repositories.layout import run_path
 
 _CHUNK_BYTES = 1 << 19
@@ -48,12 +48,12 @@ class Frozen:
     @cached_property
     def manifest(self) -> Manifest:
         try:
-            return Manifest.model_validate_json(self._read("spec"))
+            return Manifest.model_validate_json(self._read("spec", "spec"), extra="ignore")
         except ValidationError:
             raise self._damaged("spec") from None
 
     def put_manifest(self, manifest: Manifest) -> None:
-        self._blobs.put(f"{self._path}/spec", [manifest.model_dump_json().encode()])
+        self._blobs.put(f"{self._path}/spec", [FORMAT_LINE, manifest.model_dump_json().encode()])
         self.manifest = manifest
 
     def put_cases(self, cases: Iterable[Case]) -> list[int]:
@@ -76,10 +76,13 @@ class Frozen:
             number = bisect_right(self.manifest.bounds, index) - 1
             line = self._chunk(number)[index - self.manifest.bounds[number]]
             try:
-                self._latest = (index, Case.model_validate_json(line) if line else None)
+                self._latest = (index, Case.model_validate_json(line, extra="ignore") if line else None)
             except ValidationError:
                 raise self._damaged(f"cases/{number}") from None
         return self._latest[1]
+
+    def cases(self) -> Iterator[Case]:
+        return (Case.model_validate_json(line, extra="ignore") for line in self.lines())
 
     def lines(self) -> Iterator[bytes]:
         for number in range(len(self.manifest.bounds) - 1):
@@ -89,12 +92,11 @@ class Frozen:
         return self.manifest.cases - sum(1 for _ in self.lines())
 
     def indexes_of(self, case_ids: Collection[str]) -> list[int]:
-        openings = {to_json({"id": id_})[:-2] for id_ in case_ids}  # the id comes first, so no line need be parsed
         return [
             index
             for number, first in enumerate(self.manifest.bounds[:-1])
             for index, line in enumerate(self._chunk(number), first)
-            if line[: line.find(b'",')] in openings
+            if line and from_json(line)["id"] in case_ids
         ]
 
     def erase(self, indexes: Iterable[int]) -> None:
@@ -110,20 +112,20 @@ class Frozen:
 
     def _chunk(self, number: int) -> list[bytes]:
         if number != self._open[0]:
-            lines, bounds = self._read(f"cases/{number}").split(b"\n"), self.manifest.bounds
+            lines, bounds = self._read(f"cases/{number}", "case").split(b"\n"), self.manifest.bounds
             if len(lines) < bounds[number + 1] - bounds[number] or lines[-1][-1:] not in (b"", b"}"):
                 raise self._damaged(f"cases/{number}")
             self._open = (number, lines)
         return self._open[1]
 
     def _put_chunk(self, number: int, lines: list[bytes]) -> None:
-        self._blobs.put(f"{self._path}/cases/{number}", [b"\n".join(lines)])
+        self._blobs.put(f"{self._path}/cases/{number}", [FORMAT_LINE, b"\n".join(lines)])
 
     def _damaged(self, name: str) -> StorageError:
         return StorageError(f"The stored file {self._path}/{name} is damaged, so this run cannot be read.")
 
-    def _read(self, name: str) -> bytes:
-        stored = self._blobs.get(f"{self._path}/{name}")
+    def _read(self, name: str, kind: str) -> bytes:
+        stored = read_documents(self._blobs, f"{self._path}/{name}", kind)
         if stored is None:
             raise NotFound("This run has been deleted.")
         return stored

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from promptgauge.model.inputs.call import ProviderState
 from promptgauge.model.service.job import Job
@@ -29,7 +29,7 @@ class JobRecord(Shape):
     cancelling: bool = False
     # Started by the CLI or the library, with keys and code that only they have.
     local: bool = False
-    provider_state: ProviderState = Field(default_factory=ProviderState, alias="lessons")
+    provider_state: ProviderState = Field(default_factory=ProviderState)
 
     def raise_attempt(self, now: float) -> None:
         self.job.attempt += 1
@@ -37,21 +37,16 @@ class JobRecord(Shape):
         self.driven = self.ended = False
 
 
-class AnyJob(JobRecord):
-    """Reads the record of a job of any kind."""
-
-    model_config = ConfigDict(extra="ignore")
-
-
 def job_record(table: Table, job: Job) -> JobRecord | None:
     partition = suite_path(job.account_id, job.suite_id) if job.suite_id else account_path(job.account_id)
-    return Documents(table, partition, job.kind, AnyJob).find(job.id)
+    return Documents(table, partition, job.kind, JobRecord).find(job.id)
 
 
 def active_jobs(table: Table, account_id: str | None = None) -> Iterator[Job]:
     """Each as it was first started: its record has the current attempt."""
     prefix = f"{account_id}/" if account_id else ""
-    return (Job.model_validate_json(item.body) for item in table.query(_ACTIVE, prefix, prefix + LAST))
+    items = table.query(_ACTIVE, prefix, prefix + LAST)
+    return (Job.model_validate_json(item.body, extra="ignore") for item in items)
 
 
 def activation(job: Job) -> Put:

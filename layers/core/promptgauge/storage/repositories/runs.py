@@ -1,6 +1,6 @@
 """Runs' records and results."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from pydantic import Field
@@ -10,7 +10,7 @@ from promptgauge.model.inputs.gate import GateRules
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import Progress, Run
 from promptgauge.model.service.job import Job
-from promptgauge.storage.backends.blobs import Blobs
+from promptgauge.storage.backends.blobs import FORMAT_LINE, Blobs, read_documents
 from promptgauge.storage.backends.table import LAST, Item, Key, Table
 from promptgauge.storage.repositories.documents import Documents, read_page
 from promptgauge.storage.repositories.jobs import JobRecord
@@ -67,24 +67,38 @@ class ResultStore:
         return (item.body for item in self._table.query(self._path, self._key(start).sort, last))
 
     def between(self, start: int = 0, stop: int | None = None) -> Iterator[Result]:
-        return map(Result.model_validate_json, self.lines(start, stop))
+        return (Result.model_validate_json(line, extra="ignore") for line in self.lines(start, stop))
 
     def page(self, cursor: str | None, limit: int) -> tuple[list[Result], str | None]:
         items, next_cursor = read_page(self._table, self._path, "", cursor, False, limit)
-        return [Result.model_validate_json(item.body) for item in items], next_cursor
+        return [Result.model_validate_json(item.body, extra="ignore") for item in items], next_cursor
 
     def delete(self, positions: list[int]) -> None:
         self._table.delete_all([self._key(position) for position in positions])
 
     def scores(self, window: int) -> list[Score] | None:
-        stored = self._blobs.get(f"{self._path}/scores/{window}")
+        """None if they are not stored, are cut short or lack a field. The results hold the same facts."""
+        if (stored := read_documents(self._blobs, f"{self._path}/scores/{window}", "scores")) is None:
+            return None
         try:
-            return None if stored is None else list(map(Score._make, from_json(stored)))
-        except (ValueError, TypeError):  # cut short, or with other fields: the results still hold the same facts
+            table = from_json(stored)
+            fields, rows = tuple(table["fields"]), table["rows"]
+            if fields == Score._fields:
+                return list(map(Score._make, rows))
+            columns = {name: column for column, name in enumerate(fields) if name in Score._fields}
+            return [Score(**{name: row[column] for name, column in columns.items()}) for row in rows]
+        except (ValueError, TypeError, LookupError):
             return None
 
     def put_scores(self, window: int, scores: list[Score]) -> None:
-        self._blobs.put(f"{self._path}/scores/{window}", [to_json(scores)])
+        table = to_json({"fields": Score._fields, "rows": scores})
+        self._blobs.put(f"{self._path}/scores/{window}", [FORMAT_LINE, table])
+
+    def erase_scores(self, window: int, case_ids: Container[str]) -> None:
+        if (scores := self.scores(window)) is None:
+            self.delete_scores(window)  # rows that are no longer read still hold the cases' labels
+        else:
+            self.put_scores(window, [score for score in scores if score.case_id not in case_ids])
 
     def delete_scores(self, window: int) -> None:
         self._blobs.delete(f"{self._path}/scores/{window}")

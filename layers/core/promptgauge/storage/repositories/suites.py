@@ -195,7 +195,7 @@ class SuiteStore:
         item = self._table.get(self._upload_key(suite_id, upload_id, number))
         if item is None:
             raise InvalidInput(f"Batch {number} of upload {upload_id} never arrived, or has expired.")
-        return list(map(Case.model_validate_json, item.body.splitlines()))
+        return [Case.model_validate_json(line, extra="ignore") for line in item.body.splitlines()]
 
     def delete_upload(self, suite_id: str, upload_id: str, batches: int) -> None:
         self._table.delete_all([self._upload_key(suite_id, upload_id, batch) for batch in range(batches)])

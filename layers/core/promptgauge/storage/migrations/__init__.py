@@ -1,0 +1,1 @@
+"""What each format changed, and how data from an earlier one is brought up to date."""
