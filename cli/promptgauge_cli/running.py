@@ -14,7 +14,7 @@ from promptgauge.model.errors import SetupError
 from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.gate import GateRules
 from promptgauge.model.results.run import Progress, RunView
-from promptgauge.reports.highlights import one_line
+from promptgauge.model.wording import one_line
 from promptgauge.storage.repositories.runs import RunRecord
 from promptgauge_cli.progress import progress_bar
 from promptgauge_cli.signals import stopping_in_good_order

@@ -8,8 +8,8 @@ from promptgauge.accounts.oidc import Oidc, read_issuer
 from promptgauge.http.request import Handler
 from promptgauge.http.resolver import Resolver
 from promptgauge.jobs.backend import Backend
-from promptgauge_web import assets
-from promptgauge_web.rendering import error_page
+from promptgauge_web.rendering import assets
+from promptgauge_web.rendering.replies import error_page
 from promptgauge_web.routes import account, cases, compare, downloads, results, runs, suites, sweeps, uploads
 from promptgauge_web.routes.sign_in import sign_in_routes
 

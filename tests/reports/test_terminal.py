@@ -7,7 +7,10 @@ from promptgauge.analysis.calibration import calibrate
 from promptgauge.analysis.compare import compare
 from promptgauge.analysis.gate import apply_gate
 from promptgauge.model.results.calibration import Judged
-from promptgauge.reports.terminal.run import print_calibration, print_comparison, print_run, print_runs
+from promptgauge.reports.terminal.calibration import print_calibration
+from promptgauge.reports.terminal.comparison import print_comparison
+from promptgauge.reports.terminal.history import print_runs
+from promptgauge.reports.terminal.run import print_run
 from tests.support.made_runs import LETTERS, made_run, scored
 
 

@@ -8,7 +8,7 @@ from promptgauge.accounts.accounts import Accounts
 from promptgauge.model.inputs.case import Case
 from promptgauge.suites.requests import SuiteRequest
 from promptgauge.suites.suites import Suites
-from promptgauge_web.case_fields import fields_of, texts_of
+from promptgauge_web.forms.case_fields import fields_of, texts_of
 from tests.support.sites import Visitor, serving, words
 
 

@@ -32,7 +32,7 @@ def command(labels: Path | None, run: str | None, against: str | None, threshold
     from promptgauge.formats.environment import read_env
     from promptgauge.library.local.calibration import Calibrator
     from promptgauge.library.local.data_folder import DataFolder
-    from promptgauge.reports.terminal.run import print_calibration
+    from promptgauge.reports.terminal.calibration import print_calibration
     from promptgauge_cli.progress import progress_bar
     from promptgauge_cli.running import replies_of
     from promptgauge_cli.signals import stopping_in_good_order

@@ -20,7 +20,7 @@ def command(baseline: str, candidate: str | None, metric: Literal["pass", "score
     from promptgauge.analysis.gate import comparison_gate
     from promptgauge.formats.environment import read_env
     from promptgauge.library.local.data_folder import DataFolder
-    from promptgauge.reports.terminal.run import print_comparison
+    from promptgauge.reports.terminal.comparison import print_comparison
 
     data = DataFolder(read_env())
     new = data.find(candidate or baseline)

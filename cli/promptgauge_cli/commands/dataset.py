@@ -24,8 +24,8 @@ def command() -> None:
 @click.option("--metadata-column", "metadata", multiple=True, metavar="NAME", help="Another to keep. Repeatable.")
 def sample(logs: Path, size: int, seed: int, output: Path, metadata: tuple[str, ...], **columns: str) -> None:
     """Draw a seeded sample from LOGS, of any size. Rows that nobody validated are left out."""
-    from promptgauge.analysis.figures import count
     from promptgauge.formats.datasets.sample import LogColumns, sample_logs
+    from promptgauge.model.wording import count
 
     named = {option.removesuffix("_column"): name for option, name in columns.items()}
     drawn = sample_logs(logs, output, size, seed, LogColumns(metadata=metadata, **named))

@@ -122,9 +122,9 @@ def _load(data: "DataFolder", options: dict[str, Any]) -> "Evaluation":
 
 
 def _print_estimate(data: "DataFolder", evaluation: "Evaluation") -> None:
-    from promptgauge.analysis.figures import cost, count
     from promptgauge.engine.estimate import OUTPUT_TOKENS, estimate_run
     from promptgauge.jobs.tasks import wait_for
+    from promptgauge.model.wording import cost, count
     from promptgauge.reports.terminal.screen import Screen
 
     estimate = wait_for(estimate_run(evaluation, data.plan))

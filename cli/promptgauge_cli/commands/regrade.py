@@ -18,12 +18,12 @@ def command(run: str, **options: Any) -> None:
 
     RUN is an id, a results .json file, `latest` or `previous`. Only judges are called.
     """
-    from promptgauge.analysis.figures import count
     from promptgauge.formats.environment import read_env
     from promptgauge.formats.results.file import ResultsFile
     from promptgauge.library.local.data_folder import DataFolder
     from promptgauge.library.local.grading import cases_left_behind
     from promptgauge.library.local.runner import Runner
+    from promptgauge.model.wording import count
     from promptgauge_cli.running import replies_of, run_and_report, say_note
     from promptgauge_cli.suite_options import env_file_of, todays_grading
 

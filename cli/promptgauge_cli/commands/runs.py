@@ -13,7 +13,7 @@ def command(everywhere: bool, limit: int, as_json: bool) -> None:
 
     from promptgauge.formats.environment import read_env
     from promptgauge.library.local.data_folder import DataFolder
-    from promptgauge.reports.terminal.run import print_runs
+    from promptgauge.reports.terminal.history import print_runs
 
     data = DataFolder(read_env())
     suite = None if everywhere else data.folder_suite()

@@ -12,9 +12,9 @@ from promptgauge_cli import options as shared
 @shared.grading
 def command(file: str | None, **options: Any) -> None:
     """Read a suite as `eval` would, and report every problem with its place. Makes no call and needs no key."""
-    from promptgauge.analysis.figures import count
     from promptgauge.engine.call_count import CallCount
     from promptgauge.formats.suite.evaluation import load_evaluation
+    from promptgauge.model.wording import count
     from promptgauge.providers.catalogue import check_model
     from promptgauge_cli.running import say_note
     from promptgauge_cli.suite_options import request_of

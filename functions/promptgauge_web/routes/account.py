@@ -6,8 +6,8 @@ from promptgauge.accounts.accounts import NewApiKey
 from promptgauge.http import services
 from promptgauge.http.request import current_account, current_backend
 from promptgauge.model.errors import Conflict
-from promptgauge_web.forms import Form, sent_form
-from promptgauge_web.rendering import HttpReply, link, page, redirect
+from promptgauge_web.forms.form import Form, sent_form
+from promptgauge_web.rendering.replies import HttpReply, link, page, redirect
 
 router = Router()
 
@@ -17,7 +17,7 @@ _ACCOUNT = "/app/account"
 @router.get(_ACCOUNT)
 def show_account(sent: Form | None = None, new_key: NewApiKey | None = None) -> HttpReply:
     return page(
-        "account.html",
+        "account/account.html",
         sent=sent,
         status=services.accounts().status(current_account()),
         settings=current_backend().settings,

@@ -5,11 +5,11 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from promptgauge.http import services
 from promptgauge.suites.requests import CaseChanges, CaseRequest, parse
 from promptgauge.suites.suites import aliases_of
-from promptgauge_web.case_fields import changes_to, fields_of, texts_of
-from promptgauge_web.case_list import list_place, page_before
-from promptgauge_web.forms import Form, query, sent_form
-from promptgauge_web.rendering import HttpReply, link, page, redirect, suite_address
-from promptgauge_web.views import evals_page
+from promptgauge_web.forms.case_fields import changes_to, fields_of, texts_of
+from promptgauge_web.forms.form import Form, query, sent_form
+from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, suite_address
+from promptgauge_web.views.case_list import list_place, page_before
+from promptgauge_web.views.evals import evals_page
 
 router = Router()
 
@@ -26,14 +26,14 @@ def add_case(suite_id: str) -> HttpReply:
 
 @router.get("/app/terms")
 def show_terms() -> HttpReply:
-    return page("case_terms.html", text=query("text"))
+    return page("cases/terms.html", text=query("text"))
 
 
 @router.get("/app/evals/<suite_id>/cases/<case_id>")
 def edit_case(suite_id: str, case_id: str, sent: Form | None = None) -> HttpReply:
     case = services.suites().case(suite_id, case_id)
     return page(
-        "case_edit.html",
+        "cases/edit.html",
         sent=sent,
         suite_id=suite_id,
         case=case,
@@ -56,7 +56,7 @@ def save_case(suite_id: str, case_id: str) -> HttpReply:
 @router.get("/app/evals/<suite_id>/cases/<case_id>/delete")
 def confirm_deleting_case(suite_id: str, case_id: str) -> HttpReply:
     case = services.suites().case(suite_id, case_id)
-    return page("case_delete.html", suite_id=suite_id, case=case, place=list_place())
+    return page("cases/delete.html", suite_id=suite_id, case=case, place=list_place())
 
 
 @router.post("/app/evals/<suite_id>/cases/<case_id>/delete")
@@ -71,7 +71,7 @@ def delete_cases(suite_id: str) -> HttpReply:
     form, suite = sent_form("cases"), services.suites().get(suite_id)
     chosen = {field.removeprefix("case."): name for field, name in form.typed.items() if field.startswith("case.")}
     if not form.text("confirmed"):
-        return page("case_delete_several.html", suite_id=suite.id, chosen=chosen, place=list_place())
+        return page("cases/delete_several.html", suite_id=suite.id, chosen=chosen, place=list_place())
     services.suites().delete_cases(suite_id, list(chosen))
     return _back_to_list(suite_id, "cases-deleted")
 

@@ -8,10 +8,10 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from promptgauge.http import services
 from promptgauge.reports.highlights import METRIC_NAMES, comparison_notes
 from promptgauge.runs.view import StoredRun
-from promptgauge_web.forms import Form, query, whole_number
-from promptgauge_web.lists import asked_comparison, asked_runs
-from promptgauge_web.rendering import HttpReply, page
-from promptgauge_web.views import previous_run, runs_from
+from promptgauge_web.forms.form import Form, query, whole_number
+from promptgauge_web.rendering.replies import HttpReply, page
+from promptgauge_web.views.evals import previous_run, runs_from
+from promptgauge_web.views.result_lists import asked_comparison, asked_runs
 
 router = Router()
 
@@ -34,7 +34,7 @@ def show_comparison() -> HttpReply:
         previous = previous_run(latest, islice(runs_from(latest.suite_id, latest.id), 1, None)) or latest
         offered[previous.id] = previous
         form.typed |= {"baseline": previous.id, "candidate": latest.id}
-    return page("compare.html", sent=form, offered=list(offered.values()), metrics=METRIC_NAMES, **found)
+    return page("runs/compare.html", sent=form, offered=list(offered.values()), metrics=METRIC_NAMES, **found)
 
 
 def _compared(baseline: StoredRun, candidate: StoredRun) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.http import services
-from promptgauge_web.rendering import HttpReply, redirect
+from promptgauge_web.rendering.replies import HttpReply, redirect
 
 router = Router()
 

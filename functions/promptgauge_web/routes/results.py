@@ -10,9 +10,9 @@ from promptgauge.http import services
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.results.result import Result
 from promptgauge.runs.view import StoredRun
-from promptgauge_web.forms import Form, query, sent_form, whole_number
-from promptgauge_web.lists import list_parameters, listed_positions
-from promptgauge_web.rendering import HttpReply, link, page, redirect, suite_address
+from promptgauge_web.forms.form import Form, query, sent_form, whole_number
+from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, suite_address
+from promptgauge_web.views.result_lists import list_parameters, listed_positions
 
 router = Router()
 
@@ -33,7 +33,7 @@ def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
     start = max(first, result.position - _REPEATS_LISTED // 2)
     nearby = range(start, min(first + view.spec.repeat, start + _REPEATS_LISTED))
     return page(
-        "result.html",
+        "runs/result.html",
         run=view.run,
         case=case,
         result=result,
@@ -66,7 +66,7 @@ def show_calibration(suite_id: str, run_id: str) -> HttpReply:
         obstacle = error.detail
     listed = [int(one.id) for one in calibration.disagreements[:_DISAGREEMENTS_LISTED]] if calibration else []
     return page(
-        "calibration.html",
+        "runs/calibration.html",
         sent=form,
         run=view.run,
         rubric=view.spec.rubric,

@@ -5,10 +5,10 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from promptgauge.http import services
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest
 from promptgauge.suites.requests import parse
-from promptgauge_web.case_fields import comma_separated
-from promptgauge_web.forms import Form, query, sent_form
-from promptgauge_web.rendering import HttpReply, link, page, redirect, run_address, suite_address
-from promptgauge_web.views import evals_page, pace_of, run_page
+from promptgauge_web.forms.case_fields import comma_separated
+from promptgauge_web.forms.form import Form, query, sent_form
+from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, run_address, suite_address
+from promptgauge_web.views.evals import evals_page, pace_of, run_page
 
 router = Router()
 
@@ -32,7 +32,7 @@ def show_run(suite_id: str, run_id: str) -> HttpReply:
 @router.get("/app/evals/<suite_id>/runs/<run_id>/progress")
 def show_progress(suite_id: str, run_id: str) -> HttpReply:
     view = services.runs().view(suite_id, run_id)
-    return page("progress.html", run=view.run, **pace_of(view.record))
+    return page("runs/progress.html", run=view.run, **pace_of(view.record))
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/cancel")
@@ -44,7 +44,7 @@ def cancel_run(suite_id: str, run_id: str) -> HttpReply:
 @router.get("/app/evals/<suite_id>/runs/<run_id>/resume")
 def offer_resuming(suite_id: str, run_id: str, sent: Form | None = None) -> HttpReply:
     view = services.runs().view(suite_id, run_id)
-    return page("resume.html", sent=sent, run=view.run, cap=view.spec.max_cost_usd, back=query("back"))
+    return page("runs/resume.html", sent=sent, run=view.run, cap=view.spec.max_cost_usd, back=query("back"))
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/resume")
@@ -59,7 +59,7 @@ def resume_run(suite_id: str, run_id: str) -> HttpReply:
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/regrade")
 def offer_regrading(suite_id: str, run_id: str, sent: Form | None = None) -> HttpReply:
-    return page("regrade.html", sent=sent, run=services.runs().view(suite_id, run_id).run)
+    return page("runs/regrade.html", sent=sent, run=services.runs().view(suite_id, run_id).run)
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/regrade")

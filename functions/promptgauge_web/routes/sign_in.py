@@ -20,8 +20,8 @@ from promptgauge.http.request import (
 )
 from promptgauge.model.errors import NotFound, Unauthorized
 from promptgauge.model.service.account import Account
-from promptgauge_web.forms import cookie, queries, query
-from promptgauge_web.rendering import HOME, HttpReply, page, redirect
+from promptgauge_web.forms.form import cookie, queries, query
+from promptgauge_web.rendering.replies import HOME, HttpReply, page, redirect
 
 _CALLBACK = "/app/callback"
 _SIGNED_OUT = "/app/signed-out"
@@ -42,7 +42,9 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
         if signed_in_account():
             return redirect(after)
         if not oidc:
-            return page("sign_in.html", error=Unauthorized("Open the sign-in link."), stale=bool(query("token")))
+            return page(
+                "account/sign_in.html", error=Unauthorized("Open the sign-in link."), stale=bool(query("token"))
+            )
         address, secret = oidc.begin(current_origin() + _CALLBACK)
         return redirect(address, _attempt_cookie(state_of(secret), f"{secret}.{quote(after, safe='')}"))
 
@@ -66,7 +68,7 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
     @router.get(_SIGNED_OUT)
     @public
     def signed_out() -> HttpReply:
-        return redirect(HOME) if signed_in_account() else page("signed_out.html")
+        return redirect(HOME) if signed_in_account() else page("account/signed_out.html")
 
     return router
 

@@ -7,9 +7,9 @@ from promptgauge.http.request import current_account, current_backend, public
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.suites.requests import SuiteChanges, SuiteRequest, parse
-from promptgauge_web.forms import Form, sent_form, with_plain_newlines
-from promptgauge_web.rendering import HOME, HttpReply, link, page, redirect, suite_address
-from promptgauge_web.views import evals_page
+from promptgauge_web.forms.form import Form, sent_form, with_plain_newlines
+from promptgauge_web.rendering.replies import HOME, HttpReply, link, page, redirect, suite_address
+from promptgauge_web.views.evals import evals_page
 
 router = Router()
 
@@ -43,7 +43,7 @@ def create_suite() -> HttpReply:
 @router.get("/app/evals/<suite_id>/edit")
 def edit_suite(suite_id: str) -> HttpReply:
     suite = services.suites().get(suite_id)
-    return page("suite_edit.html", suite=suite, stored=_texts_of(suite))
+    return page("suites/edit.html", suite=suite, stored=_texts_of(suite))
 
 
 @router.post("/app/evals/<suite_id>/edit")
@@ -56,12 +56,12 @@ def save_suite(suite_id: str) -> HttpReply:
             changed = {name: form.text(name) for name in _FIELDS if form.text(name) != stored[name]}
             services.suites().update(suite_id, parse(SuiteChanges, changed))
             return redirect(link(suite_address(suite_id), done="suite-saved"))
-    return page("suite_edit.html", sent=form, suite=suite, stored=stored)
+    return page("suites/edit.html", sent=form, suite=suite, stored=stored)
 
 
 @router.get("/app/evals/<suite_id>/delete")
 def confirm_deleting_suite(suite_id: str) -> HttpReply:
-    return page("suite_delete.html", suite=services.suites().get(suite_id))
+    return page("suites/delete.html", suite=services.suites().get(suite_id))
 
 
 @router.post("/app/evals/<suite_id>/delete")

@@ -12,10 +12,10 @@ from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.criteria import DEFAULT_CRITERIA, DEFAULT_THRESHOLD
 from promptgauge.model.results.sweep import DEFAULT_ITERATIONS
 from promptgauge.suites.requests import parse
-from promptgauge_web.case_fields import comma_separated
-from promptgauge_web.forms import Form, query, sent_form, whole_number
-from promptgauge_web.rendering import HttpReply, link, page, redirect
-from promptgauge_web.views import pace_of
+from promptgauge_web.forms.case_fields import comma_separated
+from promptgauge_web.forms.form import Form, query, sent_form, whole_number
+from promptgauge_web.rendering.replies import HttpReply, link, page, redirect
+from promptgauge_web.views.evals import pace_of
 
 router = Router()
 
@@ -35,7 +35,7 @@ def list_sweeps(sent: Form | None = None) -> HttpReply:
     from promptgauge.checks.judged.criteria import band
 
     return page(
-        "sweeps.html",
+        "sweeps/list.html",
         sent=sent,
         sweeps=services.sweeps().page(query("cursor") or None),
         paged=bool(query("cursor")),
@@ -62,7 +62,7 @@ def show_sweep(sweep_id: str) -> HttpReply:
 
     view, cursor = services.sweeps().view(sweep_id), query("cursor") or None
     return page(
-        "sweep.html",
+        "sweeps/sweep.html",
         sweep=view.sweep,
         spec=view.spec,
         best=view.sweep.best_iteration and view.iteration(view.sweep.best_iteration),
@@ -79,7 +79,7 @@ def show_sweep(sweep_id: str) -> HttpReply:
 @router.get(f"{SWEEPS}/<sweep_id>/progress")
 def show_sweep_progress(sweep_id: str) -> HttpReply:
     record = services.sweeps().view(sweep_id).record
-    return page("sweep_progress.html", sweep=record.sweep, **pace_of(record))
+    return page("sweeps/progress.html", sweep=record.sweep, **pace_of(record))
 
 
 @router.get(f"{SWEEPS}/<sweep_id>/prompt")
@@ -107,7 +107,7 @@ def cancel_sweep(sweep_id: str) -> HttpReply:
 
 @router.get(f"{SWEEPS}/<sweep_id>/delete")
 def offer_deleting_sweep(sweep_id: str) -> HttpReply:
-    return page("sweep_delete.html", sweep=services.sweeps().view(sweep_id).sweep)
+    return page("sweeps/delete.html", sweep=services.sweeps().view(sweep_id).sweep)
 
 
 @router.post(f"{SWEEPS}/<sweep_id>/delete")
@@ -138,7 +138,7 @@ def _in_parts(sweep_id: str, title: str, text: str) -> HttpReply:
     start = whole_number(query("start")) or 0
     stop = start + _PART_CHARS
     return page(
-        "sweep_text.html",
+        "sweeps/text.html",
         back=f"{SWEEPS}/{sweep_id}",
         title=title,
         text=text[start:stop],

@@ -7,13 +7,13 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from promptgauge.http import services
 from promptgauge.http.request import current_account, current_backend, current_origin
 from promptgauge.reports.html.board import input_of
-from promptgauge_web.forms import Form, queries, sent_file, sent_form, whole_number
-from promptgauge_web.rendering import HttpReply, link, page, redirect, suite_address
+from promptgauge_web.forms.form import Form, queries, sent_file, sent_form, whole_number
+from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, suite_address
 
 # The readers are slow to import, and few requests need them.
 if TYPE_CHECKING:
     from promptgauge.suites.imports import Imports
-    from promptgauge_web.previews import Preview
+    from promptgauge_web.views.import_preview import Preview
 
 router = Router()
 
@@ -26,7 +26,7 @@ _CHOICES = ("sheet", "input", "expected", "metadata", "skipEmpty")
 @router.get("/app/evals/<suite_id>/import")
 def choose_file(suite_id: str, sent: Form | None = None) -> HttpReply:
     imports = services.imports(suite_id)
-    return page("import.html", sent=sent, suite=imports.suite, latest=imports.latest(), max_bytes=_max_bytes())
+    return page("imports/upload.html", sent=sent, suite=imports.suite, latest=imports.latest(), max_bytes=_max_bytes())
 
 
 @router.post("/app/evals/<suite_id>/import")
@@ -43,7 +43,7 @@ def show_import(suite_id: str, file_id: str) -> HttpReply:
     record = imports.find(file_id)
     if record and not (record.state == "failed" and form.text("again")):
         suite = services.suites().get(suite_id)  # after the record, so that its count is no older
-        return page("import_status.html", suite=suite, record=record, choices=_choices(form))
+        return page("imports/status.html", suite=suite, record=record, choices=_choices(form))
     name, preview = _read(imports, file_id, form)
     # Nothing has been refused yet, so the page is a 200 whatever it says.
     reply = _preview_page(imports, file_id, name, preview, form)
@@ -89,7 +89,7 @@ def _max_bytes() -> int:
 
 
 def _read(imports: "Imports", file_id: str, form: Form) -> tuple[str, "Preview"]:
-    from promptgauge_web.previews import Preview
+    from promptgauge_web.views.import_preview import Preview
 
     (name, content), preview = imports.file(file_id), Preview()
     with form.attempt():
@@ -104,7 +104,7 @@ def _preview_page(imports: "Imports", file_id: str, name: str, preview: "Preview
         "skipEmpty": shown["skipEmpty"] * bool(preview.empty),
     }
     return page(
-        "import_preview.html",
+        "imports/preview.html",
         previewed=link("file", **shown),
         sent=form,
         suite=imports.suite,

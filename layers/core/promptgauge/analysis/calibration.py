@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from promptgauge.analysis.figures import count, percent
 from promptgauge.analysis.statistics import kappa, kappa_interval, wilson
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.calibration import Calibration, Confusion, Judged, Threshold
+from promptgauge.model.wording import count, percent
 
 JUDGE_THRESHOLD = 0.5
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from promptgauge.analysis.figures import count, percent, points
 from promptgauge.analysis.standing import Tone, standing_of
 from promptgauge.checks.arithmetic import TOLERANCE
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison, Gap, VariantComparison
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.summary import Summary, VariantSummary
+from promptgauge.model.wording import count, percent, points
 
 GateStatus = Literal["held", "failed", "incomplete", "ungraded"]
 EXIT_CODES: dict[GateStatus, int] = {"held": 0, "failed": 100, "incomplete": 101, "ungraded": 0}

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from promptgauge.analysis.figures import count, p_value
 from promptgauge.analysis.statistics import ALPHA, cases_needed, difference_interval, holm, sign_flip
 from promptgauge.model.results.comparison import Comparison, Gap, Metric, VariantComparison, Verdict
 from promptgauge.model.results.result import Score
 from promptgauge.model.results.score import PASS_VALUES
+from promptgauge.model.wording import count, p_value
 
 VALUE_OF: dict[Metric, Callable[[Score], float | None]] = {
     "pass": lambda row: PASS_VALUES.get(row.status),

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from promptgauge.analysis.figures import count
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.summary import Summary
+from promptgauge.model.wording import count
 
 # In order of precedence. `incomplete` reached its end with errors or results missing; `partial` ran some of the suite.
 State = Literal["queued", "running", "failed", "cancelled", "incomplete", "partial", "ungraded", "whole"]

@@ -8,7 +8,7 @@ from promptgauge.model.inputs.criteria import DEFAULT_THRESHOLD
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.results.sweep import Scoring
-from promptgauge.reports.highlights import one_line
+from promptgauge.model.wording import one_line
 
 
 def is_evaluated(wanted: bool | None, *settings: object) -> bool | None:

@@ -1,21 +1,18 @@
 """What every view of a run points out, as plain text that each view escapes in its own way."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from promptgauge.analysis.figures import cost, count, duration, percent
 from promptgauge.analysis.gate import comparison_tone
 from promptgauge.analysis.standing import standing_of
 from promptgauge.model.results.comparison import Comparison, VariantComparison
 from promptgauge.model.results.result import CheckResult, Result
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.results.summary import Average, Slice, Summary, VariantSummary
+from promptgauge.model.wording import cost, count, duration, one_line, percent
 
 METRIC_NAMES = {"pass": "pass rate", "score": "mean score", "judge": "mean judge score"}
-# Control characters, and those that reorder the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class ErrorGroups(NamedTuple):
@@ -25,13 +22,6 @@ class ErrorGroups(NamedTuple):
     others: int
     # The messages that are a model's own. A judge's or a check's begins by saying so.
     of_models: list[str]
-
-
-def one_line(text: str, limit: int = 200) -> str:
-    """Shortened, and with nothing that a terminal would act on."""
-    head = text.lstrip()[: limit * 4]
-    line = _UNPRINTABLE.sub("\ufffd", " ".join(head.split()))
-    return line if len(line) <= limit and len(head) < limit * 4 else line[: limit - 1] + "…"
 
 
 def headline(run: Run, summary: Summary, comparison: Comparison | None = None) -> str:

@@ -2,10 +2,10 @@
 
 import re
 
-from promptgauge.analysis.figures import count, percent
 from promptgauge.checks.arithmetic import reaches
 from promptgauge.checks.judged.criteria import band
 from promptgauge.model.results.sweep import Sweep
+from promptgauge.model.wording import count, percent
 from promptgauge.reports.html.charts import Point, Series, line_chart
 
 _VENDORS = {"openai": "openai", "codex": "openai", "anthropic": "anthropic", "google": "google"}

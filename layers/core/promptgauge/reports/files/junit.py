@@ -6,8 +6,8 @@ from html import escape
 
 from promptgauge.analysis.standing import standing_of
 from promptgauge.model.results.result import Result
-from promptgauge.model.wording import clipped
-from promptgauge.reports.highlights import marked_output, one_line, reason_of
+from promptgauge.model.wording import clipped, one_line
+from promptgauge.reports.highlights import marked_output, reason_of
 from promptgauge.reports.report import Report
 
 # CI servers refuse very long text nodes.

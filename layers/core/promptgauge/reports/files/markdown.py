@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from promptgauge.analysis.figures import count, interval, p_value, percent, points, points_interval
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.summary import VariantSummary
+from promptgauge.model.wording import count, interval, one_line, p_value, percent, points, points_interval
 from promptgauge.reports import highlights
-from promptgauge.reports.highlights import one_line
 from promptgauge.reports.report import Report
 
 # GitHub takes 65,536 characters; the rest is left for what a workflow adds.

@@ -10,11 +10,11 @@ from itertools import groupby
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
-from promptgauge.analysis.figures import interval, percent
 from promptgauge.analysis.standing import standing_of
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.summary import Slice, VariantSummary
-from promptgauge.reports.highlights import one_line, slice_figure
+from promptgauge.model.wording import interval, one_line, percent
+from promptgauge.reports.highlights import slice_figure
 
 MAX_SERIES = 6
 _WIDTH, _LEFT, _RIGHT = 640, 44, 616

@@ -8,9 +8,9 @@ from urllib.parse import quote_plus
 
 from minijinja import Environment, safe
 
-from promptgauge.analysis import figures
 from promptgauge.analysis.gate import comparison_tone
 from promptgauge.analysis.standing import standing_of
+from promptgauge.model import wording
 from promptgauge.model.results.result import Result
 from promptgauge.reports import highlights
 from promptgauge.reports.html import charts
@@ -34,8 +34,8 @@ def shown(value: object) -> str:
 
 def environment(*folders: Path, **names: Any) -> Environment:
     """Escapes all that it prints. `folders` hold further templates, and `names` are visible in every one."""
-    filters: dict[str, Callable[..., object]] = {name: getattr(figures, name) for name in _FIGURES}
-    filters |= {"counted": figures.count, "number": "{:,}".format, "moment": _moment, "quoted": quote_plus}
+    filters: dict[str, Callable[..., object]] = {name: getattr(wording, name) for name in _FIGURES}
+    filters |= {"counted": wording.count, "number": "{:,}".format, "moment": _moment, "quoted": quote_plus}
     filters |= {"clipped": excerpt, "shown": shown, "reason": _reason, "standing": standing_of}
     filters |= {"leading_score": highlights.leading_score, "slice_figure": highlights.slice_figure}
     filters |= {"weakest_slices": highlights.weakest_slices, "comparison_tone": comparison_tone}

@@ -1,23 +1,22 @@
-"""Runs, comparisons and calibrations in a terminal. `file` is standard output unless given."""
+"""A run in a terminal: its verdict, its figures, and a table of its cases."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
 from rich.text import Text
 
-from promptgauge.analysis.figures import ABSENT, cost, count, interval, percent, points, points_interval
-from promptgauge.analysis.gate import Gate, comparison_gate, comparison_tone
-from promptgauge.analysis.standing import standing_of
+from promptgauge.analysis.gate import Gate
 from promptgauge.analysis.summary import summary_of
-from promptgauge.model.results.calibration import Calibration
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
-from promptgauge.model.results.run import Run, RunView
+from promptgauge.model.results.run import RunView
 from promptgauge.model.results.summary import Summary, VariantSummary
+from promptgauge.model.wording import count, interval, percent
 from promptgauge.reports import highlights
+from promptgauge.reports.terminal.comparison import output_text, print_changes, print_regressions
 from promptgauge.reports.terminal.grid import print_grid
-from promptgauge.reports.terminal.screen import BAD, COLOURS, DOUBTFUL, GOOD, QUIET, Cell, Screen, joined, text
+from promptgauge.reports.terminal.screen import BAD, COLOURS, DOUBTFUL, QUIET, Cell, Screen, joined, text
 
 _BAR_WIDTH = 20
 _LABEL_WIDTH = 13
@@ -43,10 +42,10 @@ def print_run(
         screen.details([("Rubric", view.spec.rubric)], 6)
     _pass_rates(screen, summary)
     if comparison:
-        _changes(screen, comparison, "Against the baseline")
-        _regressions(screen, comparison, None, view)
+        print_changes(screen, comparison, "Against the baseline")
+        print_regressions(screen, comparison, None, view)
     if summary.comparison:
-        _changes(screen, summary.comparison, f"Against {summary.variants[0].name}")
+        print_changes(screen, summary.comparison, f"Against {summary.variants[0].name}")
     notable = highlights.notable_results(view, summary)
     for variant in summary.variants:
         if details := list(_details(variant, notable)):
@@ -62,73 +61,6 @@ def print_run(
         screen.heading(gate.headline, COLOURS[gate.tone])
         for reason in gate.reasons:
             screen.say(reason)
-
-
-def print_comparison(
-    comparison: Comparison, baseline: RunView, candidate: RunView, *, file: TextIO | None = None
-) -> None:
-    """For the variants of one run, give that run twice."""
-    screen = Screen(file)
-    screen.say(comparison.sentence, f"bold {COLOURS[comparison_tone(comparison)]}")
-    screen.say(f"Baseline {baseline.run.id} · candidate {candidate.run.id}", QUIET)
-    screen.notes(reason for reason in comparison_gate(comparison).reasons if reason != comparison.sentence)
-    _changes(screen, comparison, "Against the baseline")
-    _regressions(screen, comparison, baseline, candidate)
-
-
-def print_runs(runs: Iterable[Run], *, file: TextIO | None = None) -> None:
-    screen = Screen(file)
-    rows: list[list[Cell]] = [
-        [
-            *(run.id, f"{run.created_at.astimezone():%b %d %H:%M}", text(run.suite_name, limit=40)),
-            *(_status(run), _pass_range(run), cost(run.spent_usd or None)),
-        ]
-        for run in runs
-    ]
-    if rows:
-        screen.table(["Run", "Started", "Suite", "Status", "Passed", "Spent"], rows, "llwlrr")
-    else:
-        screen.say("No runs yet. Start one with: promptgauge eval")
-
-
-def print_calibration(calibration: Calibration, *, file: TextIO | None = None) -> None:
-    screen, cells = Screen(file), calibration.confusion
-    screen.say(calibration.sentence, "bold")
-    screen.notes(calibration.notes)
-    screen.gap()
-    screen.details(_agreement(calibration), 14)
-    screen.gap()
-    screen.table(
-        ["", "Judge passed", "Judge failed"],
-        [
-            ["Should pass", text(f"{cells.true_pass:,}", GOOD), text(f"{cells.false_fail:,}", BAD)],
-            ["Should fail", text(f"{cells.false_pass:,}", BAD), text(f"{cells.true_fail:,}", GOOD)],
-        ],
-        "lrr",
-    )
-    if shown := calibration.disagreements[:10]:
-        screen.heading(f"Disagreements ({len(shown)} of {len(calibration.disagreements):,})")
-    for row in shown:
-        verdicts = f"should {'pass' if row.label else 'fail'}" + (
-            "" if row.score is None else f", scored {percent(row.score)}"
-        )
-        lines: list[tuple[Cell, Cell]] = [("case", joined(text(row.id, "bold", 40), text(verdicts, BAD)))]
-        screen.details(lines + [line for line in (("output", row.output), ("judge", row.reason)) if line[1]], 6)
-
-
-def _status(run: Run) -> Text:
-    standing = standing_of(run)
-    return text(standing.label.lower(), COLOURS[standing.tone])
-
-
-def _agreement(calibration: Calibration) -> Iterator[tuple[Cell, Cell]]:
-    yield "Agreement", f"{percent(calibration.agreement)} (95% interval {interval(calibration.agreement_interval)})"
-    if calibration.kappa is not None and calibration.kappa_interval:
-        low, high = calibration.kappa_interval
-        yield "Cohen's kappa", f"{calibration.kappa:.2f} (95% interval {low:.2f} to {high:.2f})"
-    yield "Compared", f"{calibration.compared:,} of {calibration.total:,}"
-    if best := calibration.best_threshold:
-        yield "Best threshold", f"{best.value:g}, which agrees on {percent(best.agreement)} of these outputs"
 
 
 def _pass_rates(screen: Screen, summary: Summary) -> None:
@@ -160,40 +92,6 @@ def _bar(variant: VariantSummary) -> Text:
     return Text.assemble(("·" * low, QUIET), (span, "cyan"), ("·" * (last - high), QUIET))
 
 
-def _changes(screen: Screen, comparison: Comparison, title: str) -> None:
-    screen.heading(f"{title}, by {highlights.METRIC_NAMES[comparison.metric]}")
-    screen.table(
-        ["Variant", "Verdict", "Points", "95% interval", "Down", "Up", "Paired"],
-        (
-            [
-                *(one.candidate, text(one.verdict, COLOURS[one.verdict]), text(points(one.delta), "bold")),
-                *(points_interval(one.interval), f"{one.regressed_count:,}", f"{one.improved_count:,}"),
-                f"{one.cases:,}",
-            ]
-            for one in comparison.comparisons
-        ),
-        "wlrrrrr",
-    )
-    screen.notes(highlights.comparison_notes(comparison))
-
-
-def _regressions(screen: Screen, comparison: Comparison, baseline: RunView | None, candidate: RunView) -> None:
-    for one in comparison.comparisons:
-        if not (fallen := highlights.regressions(candidate, one, 2 * _SHOWN if baseline else _SHOWN)):
-            continue
-        earlier = highlights.fetch(baseline, (position for position, _ in fallen)) if baseline else {}
-        screen.heading(f"Regressed in {one.candidate} ({len(fallen)} of {one.regressed_count:,})")
-        for position, result in fallen:
-            screen.say(result.case_name)
-            lines: list[tuple[Cell, Cell]] = []
-            if position in earlier:
-                lines.append(("was", _output(earlier[position], GOOD)))
-            lines.append(("now", _output(result, BAD)))
-            if reason := highlights.reason_of(result):
-                lines.append(("why", text(reason, QUIET)))
-            screen.details(lines, 3)
-
-
 def _details(variant: VariantSummary, notable: dict[int, Result]) -> Iterator[tuple[Cell, Cell]]:
     yield from highlights.variant_figures(variant)
     slices = [
@@ -211,7 +109,7 @@ def _details(variant: VariantSummary, notable: dict[int, Result]) -> Iterator[tu
     worst = []
     for result in highlights.worst_results(variant, notable):
         worst.append(joined(text(percent(highlights.leading_score(result)), BAD), text(result.case_name, "bold")))
-        worst.append(Text.assemble("  ", _output(result)))
+        worst.append(Text.assemble("  ", output_text(result)))
         if reason := highlights.reason_of(result):
             worst.append(Text.assemble("  ", text(reason, QUIET)))
     yield from _under("Worst outputs", worst)
@@ -221,10 +119,6 @@ def _under(label: str, lines: list[Text]) -> Iterator[tuple[Cell, Cell]]:
     return (("" if index else label, line) for index, line in enumerate(lines))
 
 
-def _output(result: Result, style: str = "") -> Text:
-    return text(highlights.marked_output(result), style) or text("(empty)", QUIET)
-
-
 def _errors(screen: Screen, errors: highlights.ErrorGroups) -> None:
     if errors.messages:
         screen.heading("Errors", DOUBTFUL)
@@ -232,10 +126,3 @@ def _errors(screen: Screen, errors: highlights.ErrorGroups) -> None:
         screen.say(f"{number:,} × {message}")
     if errors.others:
         screen.say(f"and {count(errors.others, 'other')}", QUIET)
-
-
-def _pass_range(run: Run) -> str:
-    rates = [one.pass_rate for one in run.summary.variants if one.pass_rate is not None] if run.summary else []
-    if not rates:
-        return ABSENT
-    return percent(rates[0]) if min(rates) == max(rates) else interval((min(rates), max(rates)))

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from promptgauge.reports.highlights import one_line
+from promptgauge.model.wording import one_line
 
 GOOD, BAD, DOUBTFUL, QUIET = "green", "red", "yellow", "dim"
 COLOURS = {

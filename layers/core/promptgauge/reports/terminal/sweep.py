@@ -6,9 +6,9 @@ from typing import TextIO
 
 from rich.text import Text
 
-from promptgauge.analysis.figures import ABSENT, cost, count, percent, points
 from promptgauge.checks.judged.criteria import band
 from promptgauge.model.results.sweep import Iteration, Sweep
+from promptgauge.model.wording import ABSENT, cost, count, percent, points
 from promptgauge.reports.files.sweep_folder import output_name
 from promptgauge.reports.sweep import banded, judge_sentence, sweep_verdict
 from promptgauge.reports.terminal.screen import COLOURS, DOUBTFUL, QUIET, Cell, Screen, text

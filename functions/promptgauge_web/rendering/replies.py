@@ -16,9 +16,9 @@ from promptgauge.model.errors import PromptgaugeError, Unauthorized
 from promptgauge.model.results.run import Run
 from promptgauge.model.service.account import LOCAL_ACCOUNT_ID
 from promptgauge.reports.html.markup import environment
-from promptgauge_web.assets import asset_url
-from promptgauge_web.case_fields import read_terms
-from promptgauge_web.forms import Form, fingerprint, query
+from promptgauge_web.forms.case_fields import read_terms
+from promptgauge_web.forms.form import Form, fingerprint, query
+from promptgauge_web.rendering.assets import asset_url
 
 HttpReply = Response[Any]
 
@@ -87,10 +87,10 @@ def error_page(error: PromptgaugeError) -> HttpReply:
     if event.http_method == "GET" and event.headers.get("sec-fetch-mode", "navigate") == "navigate":
         asked = event.path + (f"?{event.raw_query_string}" if event.raw_query_string else "")
         return redirect(link("/app/sign-in", next=asked))
-    return page("signed_out.html", error=error, resend=True)
+    return page("account/signed_out.html", error=error, resend=True)
 
 
 @cache
 def _templates() -> Environment:
     names = {"NAVIGATION": NAVIGATION, "asset_url": asset_url, "link": link, "run_address": run_address}
-    return environment(Path(__file__).parent / "templates", fingerprint=fingerprint, read_terms=read_terms, **names)
+    return environment(Path(__file__).parents[1] / "templates", fingerprint=fingerprint, read_terms=read_terms, **names)

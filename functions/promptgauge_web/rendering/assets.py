@@ -13,7 +13,7 @@ from promptgauge.reports.html.markup import stylesheet
 
 router = Router()
 
-_FOLDER = Path(__file__).parent / "static"
+_FOLDER = Path(__file__).parents[1] / "static"
 _TYPES = {".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
 _NAMES = ("app.css", "app.js", "forms.js", "icon.svg")
 

@@ -12,7 +12,7 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.reports.html.markup import shown
 from promptgauge.suites.requests import require_storable
 from promptgauge.suites.suites import aliases_of
-from promptgauge_web.forms import with_plain_newlines
+from promptgauge_web.forms.form import with_plain_newlines
 
 _COMMA = re.compile(r"(?<!\\),|\n")
 

@@ -13,8 +13,8 @@ from promptgauge.model.service.plan import Plan
 from promptgauge.suites.rules import check_case
 from promptgauge.templates.prompts import prompt_variables
 from promptgauge.templates.render import as_text
-from promptgauge_web.case_fields import comma_separated
-from promptgauge_web.forms import Form
+from promptgauge_web.forms.case_fields import comma_separated
+from promptgauge_web.forms.form import Form
 
 
 @dataclass

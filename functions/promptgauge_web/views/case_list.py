@@ -7,7 +7,7 @@ from promptgauge.http import services
 from promptgauge.model.inputs.case import Case
 from promptgauge.reports.html.markup import shown
 from promptgauge.storage.repositories.documents import PAGE_BYTES, PAGE_ITEMS
-from promptgauge_web.forms import query
+from promptgauge_web.forms.form import query
 
 
 @dataclass

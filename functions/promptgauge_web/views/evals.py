@@ -15,10 +15,10 @@ from promptgauge.reports.html.overview import overview_of
 from promptgauge.reports.report import Report
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.jobs import JobRecord, active_jobs
-from promptgauge_web.forms import Form, query
-from promptgauge_web.lists import FILTERING, asked_selection
-from promptgauge_web.rendering import HOME, HttpReply, page, run_address, suite_address
-from promptgauge_web.workbench import workbench
+from promptgauge_web.forms.form import Form, query
+from promptgauge_web.rendering.replies import HOME, HttpReply, page, run_address, suite_address
+from promptgauge_web.views.result_lists import FILTERING, asked_selection
+from promptgauge_web.views.workbench import workbench
 
 _RUNS_A_PAGE = 15
 _RUNS_A_STEP = 5
@@ -29,7 +29,7 @@ def evals_page(suite_id: str | None, sent: Form | None = None, **context: Any) -
     listed = services.suites().page(query("suites") or None)
     suite = services.suites().get(suite_id) if suite_id else next(iter(listed.items), None)
     return page(
-        "evals.html",
+        "evals/evals.html",
         sent=sent,
         listed=listed,
         new_suite={"promptTemplate": DEFAULT_TEMPLATE, "judgeRubric": DEFAULT_RUBRIC},
@@ -44,7 +44,7 @@ def evals_page(suite_id: str | None, sent: Form | None = None, **context: Any) -
 def run_page(suite_id: str, run_id: str, sent: Form | None = None) -> HttpReply:
     view = services.runs().view(suite_id, run_id)
     return page(
-        "run.html",
+        "runs/run.html",
         sent=sent,
         suite=services.suites().get(suite_id),
         previous=previous_run(view.run, islice(runs_from(suite_id, run_id), 1, None)),

@@ -1,6 +1,6 @@
 import pytest
 
-from promptgauge.analysis.figures import cost, duration, interval, p_value, percent, points
+from promptgauge.model.wording import cost, duration, interval, p_value, percent, points
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.inputs.variant import Model, Prompt
 from promptgauge.reports.html.board import input_of
 from promptgauge.suites.suites import aliases_of
-from promptgauge_web.case_list import case_list, list_place, take
-from promptgauge_web.forms import whole_number
+from promptgauge_web.forms.form import whole_number
+from promptgauge_web.views.case_list import case_list, list_place, take
 
 FIRST_MODEL = "openrouter/free"
 # The Run card is drawn on every visit, so it speaks for only this much of a larger suite.

@@ -8,8 +8,8 @@ from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.results.result import Result
 from promptgauge.reports.html.board import FILTERS, Selection, column_of
 from promptgauge.runs.view import StoredRun
-from promptgauge_web.forms import query, whole_number
-from promptgauge_web.search import cases_mentioning
+from promptgauge_web.forms.form import query, whole_number
+from promptgauge_web.views.search import cases_mentioning
 
 FILTERING = ("show", "q", "key", "value")
 _NAMING_A_LIST = (*FILTERING, "baseline", "candidate", "metric", "side", "among")

@@ -1,0 +1,1 @@
+"""What is sent back: pages, redirects and static files."""

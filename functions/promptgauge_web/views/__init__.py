@@ -1,0 +1,1 @@
+"""Gathers what the larger pages show."""

@@ -1,0 +1,65 @@
+"""A comparison in a terminal: alone, or as part of a run."""
+
+from typing import TextIO
+
+from rich.text import Text
+
+from promptgauge.analysis.gate import comparison_gate, comparison_tone
+from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.result import Result
+from promptgauge.model.results.run import RunView
+from promptgauge.model.wording import points, points_interval
+from promptgauge.reports import highlights
+from promptgauge.reports.terminal.screen import BAD, COLOURS, GOOD, QUIET, Cell, Screen, text
+
+_REGRESSIONS = 5
+
+
+def print_comparison(
+    comparison: Comparison, baseline: RunView, candidate: RunView, *, file: TextIO | None = None
+) -> None:
+    """For the variants of one run, give that run twice."""
+    screen = Screen(file)
+    screen.say(comparison.sentence, f"bold {COLOURS[comparison_tone(comparison)]}")
+    screen.say(f"Baseline {baseline.run.id} · candidate {candidate.run.id}", QUIET)
+    screen.notes(reason for reason in comparison_gate(comparison).reasons if reason != comparison.sentence)
+    print_changes(screen, comparison, "Against the baseline")
+    print_regressions(screen, comparison, baseline, candidate)
+
+
+def print_changes(screen: Screen, comparison: Comparison, title: str) -> None:
+    screen.heading(f"{title}, by {highlights.METRIC_NAMES[comparison.metric]}")
+    screen.table(
+        ["Variant", "Verdict", "Points", "95% interval", "Down", "Up", "Paired"],
+        (
+            [
+                *(one.candidate, text(one.verdict, COLOURS[one.verdict]), text(points(one.delta), "bold")),
+                *(points_interval(one.interval), f"{one.regressed_count:,}", f"{one.improved_count:,}"),
+                f"{one.cases:,}",
+            ]
+            for one in comparison.comparisons
+        ),
+        "wlrrrrr",
+    )
+    screen.notes(highlights.comparison_notes(comparison))
+
+
+def print_regressions(screen: Screen, comparison: Comparison, baseline: RunView | None, candidate: RunView) -> None:
+    for one in comparison.comparisons:
+        if not (fallen := highlights.regressions(candidate, one, 2 * _REGRESSIONS if baseline else _REGRESSIONS)):
+            continue
+        earlier = highlights.fetch(baseline, (position for position, _ in fallen)) if baseline else {}
+        screen.heading(f"Regressed in {one.candidate} ({len(fallen)} of {one.regressed_count:,})")
+        for position, result in fallen:
+            screen.say(result.case_name)
+            lines: list[tuple[Cell, Cell]] = []
+            if position in earlier:
+                lines.append(("was", output_text(earlier[position], GOOD)))
+            lines.append(("now", output_text(result, BAD)))
+            if reason := highlights.reason_of(result):
+                lines.append(("why", text(reason, QUIET)))
+            screen.details(lines, 3)
+
+
+def output_text(result: Result, style: str = "") -> Text:
+    return text(highlights.marked_output(result), style) or text("(empty)", QUIET)
