@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import click
 
 from promptgauge.model.errors import PromptgaugeError
-from promptgauge.providers.transport.importing import declare_sole_user
 from promptgauge_cli import commands
 
 BAD_INPUT = 1
@@ -62,7 +61,6 @@ def promptgauge() -> None:
 def main() -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]  # outputs can be in any script
-    declare_sole_user()
     # A run makes many objects and few cycles. By default the collector would walk the imported modules again and again.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # spares the last collection

@@ -45,7 +45,7 @@ def test_echo_takes_no_permit_and_imports_no_http_library(bench):
     program = """
 import asyncio, sys
 from promptgauge.providers.caller import *
-caller = Caller({}, None, clock=Clock(), deadline_s=1, retries=0, lessons=Lessons())
+caller = Caller({}, None, clock=Clock(), deadline_s=1, retries=0, provider_state=ProviderState())
 print(asyncio.run(caller.complete(Call(Model(id="echo"), [], "hi"))).text)
 print(sorted({"httpx", "aiohttp", "genai_prices"} & set(sys.modules)))"""
 

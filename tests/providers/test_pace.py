@@ -12,7 +12,8 @@ from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.call import ProviderState
 from promptgauge.providers.failures import Failure
-from promptgauge.providers.provider import Advice, Provider
+from promptgauge.providers.provider import Advice, CallRules, Provider
+from promptgauge.providers.secrets import Redactor
 
 
 class VirtualTime(selectors.SelectSelector, Clock):
@@ -50,7 +51,7 @@ class Limited:
 
     def seconds_for(self, calls, in_flight):
         advice = Advice("KEY", "host", "URL")
-        provider = Provider("acme", advice, clock=self.clock, provider_state=ProviderState(), permit=None, scrub=str)
+        provider = Provider("acme", advice, CallRules(self.clock, 60, 0, ProviderState()), {}, Redactor({}, None))
         waiting = iter(range(calls))
 
         async def work():

@@ -13,8 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from promptgauge.model.errors import SetupError
-from promptgauge.providers.failures import redacted
-from promptgauge.providers.session import keys_in
+from promptgauge.providers.secrets import keys_in, without_keys
 
 _MAX_CHARS = 100_000
 # So that one generated file cannot push out the rest.
@@ -51,7 +50,7 @@ class Checkout:
         how = ["-r", "-M", "-p", "--stat=200", f"--stat-count={_MAX_LISTED_FILES}", f"--output={patch}"]
         self._git("diff-tree", *how, self._before, self._snapshot(), *self._paths)
         with patch.open(encoding="utf-8", errors="replace") as file:
-            return redacted("".join(_bounded(iter(partial(file.readline, _MAX_CHARS), ""))), self._keys)
+            return without_keys("".join(_bounded(iter(partial(file.readline, _MAX_CHARS), ""))), self._keys)
 
     def _snapshot(self) -> str:
         # Exit code 1 is a path left out: one that is ignored or unreadable, or a nested repository with no commit.

@@ -13,12 +13,15 @@ from promptgauge.model.errors import CallFailed, InvalidInput, SetupError
 from promptgauge.model.inputs.call import Call, ProviderState, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
+from promptgauge.model.secrets import redacted
 from promptgauge.providers.answers import keep_answer, limit_advice
 from promptgauge.providers.cache.replies import ReplyCache, ReplyKey
-from promptgauge.providers.catalogue import check_model, kind_of, other_default, settled
+from promptgauge.providers.catalogue import Kind, check_model, kind_of, other_default, settled
 from promptgauge.providers.encoding import encode, well_formed
 from promptgauge.providers.failures import Failure
-from promptgauge.providers.session import Session
+from promptgauge.providers.provider import Advice, CallRules, Provider
+from promptgauge.providers.secrets import Redactor
+from promptgauge.providers.vendors.endpoint import endpoint_of, host_of
 from promptgauge.providers.vendors.model import VendorModel
 
 T = TypeVar("T")
@@ -56,14 +59,6 @@ class Answerer(Protocol):
     async def complete(self, call: Call) -> Reply: ...
 
 
-class Echo:
-    def key(self, call: Call, *, former: bool = False) -> None:
-        return None
-
-    async def complete(self, call: Call) -> Reply:
-        return Reply(well_formed(call.text), "echo", cost_usd=0.0)
-
-
 class Caller:
     """`permit` is awaited before each real attempt. `on_spend` gets the cost of each billed reply, usable or not."""
 
@@ -80,18 +75,23 @@ class Caller:
         permit: Callable[[], Awaitable[None]] | None = None,
         on_spend: Callable[[float], None] | None = None,
     ) -> None:
+        self._env = env
         self._local = local
-        self._session = Session(env, clock, deadline_s, retries, provider_state, permit, on_spend, local)
+        self._rules = CallRules(clock, deadline_s, retries, provider_state, permit, on_spend)
+        self._redactor = Redactor(env, local)
+        self._providers: dict[str, Provider] = {}
         self._cache = cache if cache and not cache.idle else None
-        self._known: dict[str, list[tuple[Model, Answerer]]] = {}
+        self._known: dict[str, list[tuple[Model, Answerer | None]]] = {}
         self._flush_timer: asyncio.TimerHandle | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._flush()
-        await self._session.close()
+        if self._flush_timer:
+            self._flush()
+        for provider in self._providers.values():
+            await provider.close()
 
     async def complete(self, call: Call, accept: Callable[[str], object] | None = None) -> Reply:
         """Raises CallFailed.
@@ -100,6 +100,11 @@ class Caller:
         A reply that `accept` raises on is not cached, and that exception passes through.
         """
         answerer = self._answerer(call.model)
+        if answerer is None:
+            echoed = Reply(well_formed(call.text), "echo", cost_usd=0.0)
+            if accept:
+                accept(echoed.text)
+            return echoed
 
         def usable(reply: Reply) -> Reply:
             try:
@@ -128,12 +133,12 @@ class Caller:
             raise self._failed(problem) from None
         usable(reply)
         if key:
-            dropped = self._session.provider_state.dropped.get(call.model.id) if call.added else None
+            dropped = self._rules.provider_state.dropped.get(call.model.id) if call.added else None
             self._keep(key, reply, dropped=dropped)
         return reply
 
     async def embed(self, model: Model | None, texts: list[str]) -> Embedding:
-        model = settled(model or Model(id=DEFAULT_EMBEDDER), self._session.env)
+        model = settled(model or Model(id=DEFAULT_EMBEDDER), self._env)
         answerer = self._answerer(model)
         if not isinstance(answerer, VendorModel):
             raise CallFailed(f"{model.name} cannot make embeddings. Name a model such as openai:embedding:MODEL.")
@@ -148,30 +153,39 @@ class Caller:
             self._keep(key, reply, vectors=vectors)
         return Embedding(vectors, reply.cost_usd)
 
-    def _answerer(self, model: Model) -> Answerer:
+    def _answerer(self, model: Model) -> Answerer | None:
+        """None for `echo`, which asks nobody."""
         # Cases that name their own judge each bring an equal copy of it.
         known = self._known.setdefault(model.id, [])
         for seen, answerer in known:
             if seen is model or seen == model:
                 return answerer
         try:
-            check_model(model, self._session.env, self._local, need_key=False)
-            answerer = self._make_answerer(model)
+            check_model(model, self._env, self._local, need_key=False)
+            kind = kind_of(model, self._local)
+            answerer = None if kind == "echo" else self._make_answerer(kind, model)
         except (InvalidInput, SetupError) as problem:
             raise self._failed(problem) from None
         known.append((model, answerer))
         del known[:-_MAX_KNOWN_MODELS]
         return answerer
 
-    def _make_answerer(self, model: Model) -> Answerer:
-        kind = kind_of(model, self._local)
-        if kind == "echo":
-            return Echo()
+    def _make_answerer(self, kind: Kind, model: Model) -> Answerer:
+        self._redactor.add_model(model)
         if kind == "vendor" or self._local is None:
-            return VendorModel(model, self._local, self._session)
-        from promptgauge.providers.custom.model import OwnModel
+            endpoint = endpoint_of(model, self._env, self._local)
+            self._redactor.add(endpoint.key, endpoint.address.query, endpoint.address.password or "")
+            advice = Advice(endpoint.key_source, host_of(endpoint.address), endpoint.address_source)
+            return VendorModel(model, endpoint, self._provider(endpoint.provider, advice), self._local)
+        from promptgauge.providers.custom.model import ADVICE, OwnModel, provider_name
 
-        return OwnModel(kind, model, self._local, self._session)
+        return OwnModel(kind, model, self._provider(provider_name(model), ADVICE), self._local)
+
+    def _provider(self, name: str, advice: Advice) -> Provider:
+        name = redacted(name, self._redactor.stand_ins)  # a provider that halts is stored by name
+        if name not in self._providers:
+            self._providers[name] = Provider(name, advice, self._rules, self._env, self._redactor)
+        return self._providers[name]
 
     def _kept(
         self,
@@ -202,7 +216,7 @@ class Caller:
             return None  # cached for a reader that asked less of it
         self._cache.used(key, entry)
         if "dropped" in kept:
-            dropped = self._session.provider_state.dropped.setdefault(model.id, [])
+            dropped = self._rules.provider_state.dropped.setdefault(model.id, [])
             dropped.extend([name for name in kept["dropped"] if name not in dropped])
         return value
 
@@ -223,4 +237,4 @@ class Caller:
             self._cache.flush()
 
     def _failed(self, problem: Exception) -> CallFailed:
-        return CallFailed(self._session.scrub(str(problem)))
+        return CallFailed(self._redactor.scrub(str(problem)))

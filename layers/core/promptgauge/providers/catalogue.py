@@ -26,7 +26,7 @@ _KINDS: list[tuple[re.Pattern[str], Kind]] = [
 
 
 def kind_of(model: Model, local: LocalAccess | None) -> Kind:
-    if callable(bound_to(model, local)):
+    if model.binding and callable(bound_to(model, local)):
         return "function"
     return next((kind for pattern, kind in _KINDS if pattern.match(model.id)), "vendor")
 
@@ -48,27 +48,31 @@ def check_model(model: Model, env: Mapping[str, str], local: LocalAccess | None,
         raise InvalidInput(f"Only a run on your own machine can use {refused[0]}.")
     if local and model.binding and model.binding not in local.bound:
         raise SetupError(f"{model.name} needs the function or private settings that its run was started with.")
+    kind = kind_of(model, local)
+    if kind == "echo" and not model.binding:
+        return
     private = private_of(model, local)
     if need_key and private.lacks:
         raise SetupError(f"{model.name}: {private.lacks}.")
     try:
-        _check_provider(model, env, local, need_key)
+        _check_provider(kind, model, env, local, need_key)
     except (InvalidInput, SetupError) as problem:
         raise type(problem)(redacted(problem.detail, dict(private.from_env))) from None
 
 
-def _check_provider(model: Model, env: Mapping[str, str], local: LocalAccess | None, need_key: bool) -> None:
-    kind = kind_of(model, local)
+def _check_provider(
+    kind: Kind, model: Model, env: Mapping[str, str], local: LocalAccess | None, need_key: bool
+) -> None:
     if kind == "vendor":
         endpoint = endpoint_of(model, env, local)
         if need_key and endpoint.lacks:
             raise SetupError(endpoint.lacks)
     elif local and kind != "echo":
-        from promptgauge.providers.custom.model import own_provider
+        from promptgauge.providers.custom.model import own_code
 
-        provider = own_provider(kind, model, local)
+        code = own_code(kind, model, local)
         if need_key:
-            provider.check_present()
+            code.check_present()
 
 
 def default_judge(env: Mapping[str, str]) -> Model:

@@ -2,16 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from promptgauge.model import secrets as hidden
-from promptgauge.model.wording import clipped
 from promptgauge.providers.encoding import as_output, decode
 
 Cause = Literal["passing", "limited", "unreachable", "rejected", "final", "key", "credit", "daily"]
 
-_MAX_MESSAGE_CHARS = 1000
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|usage_limit_exceeded|credit balance is too low"
     r"|Key limit exceeded"
@@ -75,18 +72,6 @@ def blamed_setting(message: str, added: list[str]) -> str | None:
     if re.search(r"context.(?:length|window)", message, re.I):
         return None
     return next((name for name in added if re.search(_NAMED_IN_ERRORS.get(name, re.escape(name)), message, re.I)), None)
-
-
-def redacted(text: str, secrets: Iterable[str] | Mapping[str, str]) -> str:
-    """Also removes whatever looks like a key, since vendors quote a wrong one in part."""
-    return re.sub(r"\bsk-[\w*.-]{8,}", hidden.MASK, hidden.redacted(text, secrets))
-
-
-def scrub(message: str, secrets: Iterable[str] | Mapping[str, str]) -> str:
-    """Error text that is safe to store: keys are removed before it is cut, so that no part of one is left."""
-    message = redacted(message, secrets)[: 2 * _MAX_MESSAGE_CHARS]
-    message = re.sub(r"(?<=://)[^/\s@]+@", "", as_output(message))
-    return clipped(message, _MAX_MESSAGE_CHARS)
 
 
 def _lasting_cause(status: int, marks: str) -> Cause | None:

@@ -1,14 +1,18 @@
-"""One provider's standing in a run: how fast it is called, what is tried again, and when it gets no more calls."""
+"""One provider in a run: its connections, how fast it is called, what is tried again, and when to stop."""
 
 import random
-from collections.abc import Awaitable, Callable
-from typing import NamedTuple, NoReturn, TypeVar
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeVar
 
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.call import ProviderState
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.pace import Pace
+from promptgauge.providers.secrets import Redactor
+
+if TYPE_CHECKING:
+    from promptgauge.providers.transport import Transport
 
 T = TypeVar("T")
 
@@ -27,27 +31,47 @@ class Advice(NamedTuple):
     address_source: str
 
 
+class CallRules(NamedTuple):
+    """What holds for all of one caller's providers."""
+
+    clock: Clock
+    deadline_s: float
+    retries: int
+    provider_state: ProviderState
+    permit: Callable[[], Awaitable[None]] | None = None
+    on_spend: Callable[[float], None] | None = None
+
+
 class Provider:
-    def __init__(
-        self,
-        name: str,
-        advice: Advice,
-        *,
-        clock: Clock,
-        provider_state: ProviderState,
-        permit: Callable[[], Awaitable[None]] | None,
-        scrub: Callable[[str], str],
-    ) -> None:
+    def __init__(self, name: str, advice: Advice, rules: CallRules, env: Mapping[str, str], redactor: Redactor) -> None:
+        self.rules = rules
+        self.redactor = redactor
         self._name = name
         self._advice = advice
-        self._clock = clock
-        self._halted = provider_state.halted
-        self._permit = permit
-        self._scrub = scrub
-        self._pace = Pace(clock)
+        self._env = env
+        self._halted = rules.provider_state.halted
+        self._pace = Pace(rules.clock)
+        self._transport: Transport | None = None
         self._reached = False
         self._failed_connections = 0
         self._refusing_since: float | None = None
+
+    @property
+    def transport(self) -> "Transport":
+        if self._transport is None:
+            from promptgauge.providers.transport import Transport
+
+            self._transport = Transport(self._env, self.rules.deadline_s)
+        return self._transport
+
+    def spend(self, cost_usd: float | None) -> None:
+        if cost_usd and self.rules.on_spend:
+            self.rules.on_spend(cost_usd)
+
+    async def close(self) -> None:
+        if self._transport:
+            await self._transport.close()
+            self._transport = None
 
     async def call(self, attempt: Callable[[], Awaitable[T]], retries: int) -> T:
         """Raises CallFailed, or the Failure of a rejected request, which the caller may be able to mend."""
@@ -59,8 +83,8 @@ class Provider:
             tries += 1
             refused = False
             try:
-                if self._permit:
-                    await self._permit()
+                if self.rules.permit:
+                    await self.rules.permit()
                     self._check_not_halted()
                 outcome = await attempt()
             except Failure as failure:
@@ -71,14 +95,14 @@ class Provider:
                 if failure.cause == "rejected":
                     raise
                 if failure.cause == "final" or tries > retries or wait_s > MAX_WAIT_S:
-                    raise CallFailed(self._scrub(_last_words(failure))) from None
+                    raise CallFailed(self.redactor.scrub(_last_words(failure))) from None
             else:
                 self._reached, self._failed_connections, self._refusing_since = True, 0, None
                 return outcome
             finally:
                 if not refused:
                     self._pace.ended(turn)
-            await self._clock.sleep(wait_s)
+            await self.rules.clock.sleep(wait_s)
 
     def _take_in(self, failure: Failure, tries: int, retries: int) -> None:
         key_source, host, address_source = self._advice
@@ -100,7 +124,7 @@ class Provider:
             self._take_in_refusal(failure)
 
     def _take_in_refusal(self, failure: Failure) -> None:
-        now = self._clock.now()
+        now = self.rules.clock.now()
         if self._refusing_since is None:
             self._refusing_since = now
         limit = f"The key in {self._advice.key_source} is over its rate limit; try again later."
@@ -110,7 +134,7 @@ class Provider:
             self._halt(f"has refused every call for {now - self._refusing_since:.0f} seconds. {limit}", failure)
 
     def _halt(self, why: str, failure: Failure) -> NoReturn:
-        message = self._scrub(f"{self._name} {why} ({failure.message})")
+        message = self.redactor.scrub(f"{self._name} {why} ({failure.message})")
         raise CallFailed(self._halted.setdefault(self._name, message)) from None
 
     def _check_not_halted(self) -> None:

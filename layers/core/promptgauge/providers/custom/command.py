@@ -13,7 +13,7 @@ from promptgauge.providers.custom.process import run_process
 from promptgauge.providers.custom.script import script_arguments
 from promptgauge.providers.encoding import encode, well_formed
 from promptgauge.providers.failures import Failure
-from promptgauge.providers.session import Session
+from promptgauge.providers.provider import Provider
 from promptgauge.providers.settings import ModelSettings, real_id, settings_of
 
 # Linux takes 128 KiB in one argument, and Windows 32,767 characters in a whole command.
@@ -43,18 +43,18 @@ class Command:
                 f"{self._model.id}: the program {self._words[0]!r} is not installed, or is not executable."
             )
 
-    async def answer(self, call: Call, session: Session) -> Reply:
+    async def answer(self, call: Call, provider: Provider) -> Reply:
         program = self._program() or self._words[0]
         arguments, stdin = self._arguments(call, {**self._settings, **call.asked})
         # Windows hands a batch file's arguments to its shell.
         if program.lower().endswith((".bat", ".cmd")) and stdin is None:
             raise Failure("final", "A batch file can take a prompt safely only with the setting promptVia: stdin.")
         words = [program, *self._words[1:], *arguments]
-        ended = await run_process(words, (stdin or "").encode(), self._folder, self._env, session.deadline_s)
+        ended = await run_process(words, (stdin or "").encode(), self._folder, self._env, provider.rules.deadline_s)
         output = ended.output.strip()
         if ended.code or (ended.errors.strip() and not output):
             # Scrubbed whole, since the cut could leave half of a key.
-            said = "\n".join(map(session.scrub, (ended.errors.strip() or output).splitlines()[-12:]))[-800:]
+            said = "\n".join(map(provider.redactor.scrub, (ended.errors.strip() or output).splitlines()[-12:]))[-800:]
             how = f"exited with code {ended.code}" if ended.code else "wrote only to standard error"
             raise Failure("final", f"{self._words[0]} {how}. {said}".strip())
         return Reply(output)

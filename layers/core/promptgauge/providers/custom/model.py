@@ -14,24 +14,25 @@ from promptgauge.providers.cache.replies import ReplyKey
 from promptgauge.providers.catalogue import Kind
 from promptgauge.providers.encoding import encode
 from promptgauge.providers.failures import Failure
-from promptgauge.providers.provider import Advice
-from promptgauge.providers.session import Session
+from promptgauge.providers.provider import Advice, Provider
 from promptgauge.providers.settings import private_of, settings_of
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.references import FILE
 from promptgauge.templates.render import as_json
 
+ADVICE = Advice("its headers setting", "its address", "its url")
 
-class OwnProvider(Protocol):
+
+class OwnCode(Protocol):
     """Making one raises InvalidInput for a fault in its id or settings."""
 
     def check_present(self) -> None:
         """Raises if the program or file that it needs is not here."""
 
-    async def answer(self, call: Call, session: Session) -> Reply: ...
+    async def answer(self, call: Call, provider: Provider) -> Reply: ...
 
 
-def own_provider(kind: Kind, model: Model, local: LocalAccess) -> OwnProvider:
+def own_code(kind: Kind, model: Model, local: LocalAccess) -> OwnCode:
     if kind == "command":
         from promptgauge.providers.custom.command import Command
 
@@ -45,21 +46,20 @@ def own_provider(kind: Kind, model: Model, local: LocalAccess) -> OwnProvider:
     return Function(model, local) if kind == "function" else Script(model, local)
 
 
+def provider_name(model: Model) -> str:
+    """Several services may all have the id `https`."""
+    name = f"{model.name} ({model.binding})" if model.binding else model.name
+    return f"{name} ({_digest(model.config)[:6]})" if "url" in model.config else name
+
+
 class OwnModel:
-    def __init__(self, kind: Kind, model: Model, local: LocalAccess, session: Session) -> None:
-        self._own = own_provider(kind, model, local)
+    def __init__(self, kind: Kind, model: Model, provider: Provider, local: LocalAccess) -> None:
+        self._own = own_code(kind, model, local)
         self._kind = kind
         self._model = model
-        self._session = session
-        settings = settings_of(model, local)
-        session.keep_secrets_of(model)
-        self._retries = int(settings.get("maxRetries", session.retries)) if kind == "http" else 0
-        # Several services may all have the id `https`.
-        name = f"{model.name} ({model.binding})" if model.binding else model.name
-        self._provider = session.provider(
-            f"{name} ({_digest(model.config)[:6]})" if "url" in model.config else name,
-            Advice("its headers setting", "its address", "its url"),
-        )
+        self._provider = provider
+        retries = settings_of(model, local).get("maxRetries", provider.rules.retries)
+        self._retries = int(retries) if kind == "http" else 0
         # A recording is replayed from other checkouts, so it must not depend on where this one is.
         self._name = _relative(model.name, local)
         self._private = private = private_of(model, local)
@@ -81,11 +81,11 @@ class OwnModel:
         async def attempt() -> Reply:
             started = perf_counter()
             try:
-                reply = await self._own.answer(call, self._session)
+                reply = await self._own.answer(call, self._provider)
             except ScriptFailed as problem:
                 raise Failure("final", problem.detail) from None
             reply.latency_ms = reply.latency_ms or round((perf_counter() - started) * 1000)
-            reply.metadata = self._session.without_secrets(reply.metadata)
+            reply.metadata = self._provider.redactor.without_secrets(reply.metadata)
             return reply
 
         return await self._provider.call(attempt, self._retries)

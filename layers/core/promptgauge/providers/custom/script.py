@@ -18,7 +18,7 @@ from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.answers import finish_reason
 from promptgauge.providers.encoding import as_output
 from promptgauge.providers.failures import Failure
-from promptgauge.providers.session import Session
+from promptgauge.providers.provider import Provider
 from promptgauge.providers.settings import ModelSettings, bound_to, real_id, settings_of
 from promptgauge.providers.vendors.replies import as_amount, as_count
 from promptgauge.sandbox.errors import ScriptFailed
@@ -59,21 +59,23 @@ class Script:
         except (InvalidInput, ScriptFailed) as problem:
             raise InvalidInput(f"{self._model.id}: {problem.detail}") from None
 
-    async def answer(self, call: Call, session: Session) -> Reply:
+    async def answer(self, call: Call, provider: Provider) -> Reply:
         options, context = script_arguments(self._model, self._settings, call)
         if self._file.path.suffix == ".py":
             arguments = [call.text, options, context]
             value = await call_python(
-                self._reference, "call_api", arguments, self._local, session.deadline_s, as_model=True
+                self._reference, "call_api", arguments, self._local, provider.rules.deadline_s, as_model=True
             )
         else:
             arguments = (
                 [call.text, context] if self._file.function else [{"prompt": call.text, "options": options}, context]
             )
-            value = await call_javascript(self._javascript, "default", arguments, self._local, session.deadline_s)
+            value = await call_javascript(
+                self._javascript, "default", arguments, self._local, provider.rules.deadline_s
+            )
         if isinstance(value, dict) and not {"output", "error"} & value.keys():
             raise Failure("final", f"{self._file.path.name} must return an object with 'output' or 'error'.")
-        return reply_of(value, session)
+        return reply_of(value, provider)
 
     @cached_property
     def _javascript(self) -> str:
@@ -90,17 +92,15 @@ class Function:
     def check_present(self) -> None:
         """It was found when it was bound."""
 
-    async def answer(self, call: Call, session: Session) -> Reply:
+    async def answer(self, call: Call, provider: Provider) -> Reply:
         try:
-            async with asyncio.timeout(session.deadline_s):
+            async with asyncio.timeout(provider.rules.deadline_s):
                 value = await call_function(self._function, [call.text])
                 if isinstance(value, Iterator | AsyncIterator):
                     value = await call_function(joined if isinstance(value, Iterator) else joined_async, [value])
         except TimeoutError:
-            raise Failure("final", f"No reply within {session.deadline_s:g} s.") from None
-        except ScriptFailed as failure:
-            raise Failure("final", failure.detail) from None
-        return reply_of(value, session)
+            raise Failure("final", f"No reply within {provider.rules.deadline_s:g} s.") from None
+        return reply_of(value, provider)
 
 
 def script_arguments(model: Model, settings: ModelSettings, call: Call) -> tuple[ModelSettings, ModelSettings]:
@@ -110,11 +110,11 @@ def script_arguments(model: Model, settings: ModelSettings, call: Call) -> tuple
     return options, context
 
 
-def reply_of(value: Any, session: Session) -> Reply:
+def reply_of(value: Any, provider: Provider) -> Reply:
     """`value` is the output itself, or promptfoo's `{output, error, tokenUsage, cost, metadata, finishReason}`."""
     fields = value if isinstance(value, dict) and ("output" in value or value.get("error")) else {"output": value}
     cost_usd = as_amount(fields.get("cost"))
-    session.spend(cost_usd)
+    provider.spend(cost_usd)
     if fields.get("error"):
         raise Failure("final", as_output(fields["error"]))
     if fields["output"] is None:

@@ -1,7 +1,8 @@
 """A model that is any HTTP service: promptfoo's `http` provider."""
 
+import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
@@ -14,12 +15,13 @@ from promptgauge.model.secrets import secrets_in
 from promptgauge.providers.custom.script import reply_of
 from promptgauge.providers.encoding import decode, encode, well_formed
 from promptgauge.providers.failures import Failure, failure_of
-from promptgauge.providers.session import Session
+from promptgauge.providers.provider import Provider
 from promptgauge.providers.settings import check_types, refuse_unknown, settings_of
 from promptgauge.providers.vendors.endpoint import checked_headers, split_address
 from promptgauge.sandbox.javascript import call_javascript, validate_javascript
 from promptgauge.sandbox.python import call_python, validate_python
 from promptgauge.sandbox.references import FILE, is_python_file
+from promptgauge.templates.prompts import texts_in
 from promptgauge.templates.render import as_text, needed_variables, render
 
 _SETTINGS = {"url", "method", "headers", "body", "queryParams", "transformResponse", "responseParser", "maxRetries"}
@@ -43,7 +45,7 @@ class Service:
         if self._body is not None:
             usual = "text/plain; charset=utf-8" if isinstance(self._body, str) else "application/json"
             self._headers.setdefault("content-type", usual)
-        for template in _texts([self._url, self._body, self._headers, self._query]):
+        for template in texts_in([self._url, self._body, self._headers, self._query]):
             needed_variables(template)
         transform = str(settings.get("transformResponse") or settings.get("responseParser") or "").strip()
         if transform.startswith(FILE):
@@ -62,25 +64,23 @@ class Service:
             except InvalidInput as problem:
                 raise InvalidInput(f"{self._name}: transformResponse: {problem.detail}") from None
 
-    async def answer(self, call: Call, session: Session) -> Reply:
+    async def answer(self, call: Call, provider: Provider) -> Reply:
         values = {**call.variables, "prompt": well_formed(call.text), "env": self._local.env}
         headers = checked_headers(self._name, _filled(self._headers, values))
         address = split_address(render(_url_encoded(self._url), values), f"{self._name}: its url setting")
         extra = _form(_filled(self._query, values))
         address = address._replace(query="&".join(filter(None, (address.query, extra))))
-        session.keep_secret(*secrets_in(headers))
-        route = session.wire.route(self._method, address.geturl(), headers)
-        response, content = await session.wire.send(route, self._content(call, values, headers.get("content-type", "")))
-        if not response.is_success:
-            raise failure_of(response.status_code, response.headers, content, session.clock.now())
-        try:
-            text = content.decode(response.encoding or "utf-8", "replace")
-        except (LookupError, ValueError):
-            raise Failure("final", f"The reply's charset is not one for text: {response.charset_encoding}.") from None
-        context = {"response": {"status": response.status_code, "headers": dict(response.headers)}}
-        reply = reply_of(await self._transformed(content, text, context) if self._transform else text, session)
+        provider.redactor.add(*secrets_in(headers))
+        route = provider.transport.route(self._method, address.geturl(), headers)
+        body = self._content(call, values, headers.get("content-type", ""))
+        response, content = await provider.transport.send(route, body)
+        if not 200 <= response.status < 300:
+            raise failure_of(response.status, response.headers, content, provider.rules.clock.now())
+        text = _text(content, response.charset)
+        context = {"response": {"status": response.status, "headers": _headers(response.raw_headers)}}
+        reply = reply_of(await self._transformed(content, text, context) if self._transform else text, provider)
         if not (text.strip() or reply.text.strip()):
-            raise Failure("final", f"The service answered {response.status_code} with an empty body.")
+            raise Failure("final", f"The service answered {response.status} with an empty body.")
         return reply
 
     async def _transformed(self, content: bytes, text: str, context: dict[str, Any]) -> Any:
@@ -141,9 +141,23 @@ def _form(fields: dict[str, Any]) -> str:
     return urlencode({name: as_text(value) for name, value in fields.items()}, errors="replace")
 
 
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)
+def _text(content: bytes, charset: str | None) -> str:
+    codec = "utf-8"
+    with suppress(LookupError, ValueError):
+        codec = codecs.lookup(charset or codec).name
+    try:
+        return content.decode(codec, "replace")
+    except (LookupError, ValueError):
+        raise Failure("final", f"The reply's charset is not one for text: {charset}.") from None
+
+
+def _headers(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    """Names are in lower case, and the values of one that repeats are joined."""
+    found: dict[str, list[str]] = {}
+    for name, value in raw:
+        try:
+            text = value.decode()
+        except UnicodeDecodeError:
+            text = value.decode("latin-1")
+        found.setdefault(name.decode("latin-1").lower(), []).append(text)
+    return {name: ", ".join(values) for name, values in found.items()}

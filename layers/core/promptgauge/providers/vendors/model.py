@@ -13,11 +13,10 @@ from promptgauge.model.inputs.variant import OWN_SERVER, Model
 from promptgauge.providers.cache.replies import ReplyKey
 from promptgauge.providers.encoding import encode
 from promptgauge.providers.failures import Failure, blamed_setting, failure_of
-from promptgauge.providers.provider import Advice
-from promptgauge.providers.session import Session
+from promptgauge.providers.provider import Provider
 from promptgauge.providers.settings import ADDRESSES, ModelSettings, check_settings, private_of, sent_part, standardise
 from promptgauge.providers.vendors.bodies import completion_body, embedding_body, with_added
-from promptgauge.providers.vendors.endpoint import endpoint_of, host_of
+from promptgauge.providers.vendors.endpoint import Endpoint
 from promptgauge.providers.vendors.prices import CHARS_A_TOKEN, Price, price_of
 from promptgauge.providers.vendors.replies import (
     TokenUsage,
@@ -30,25 +29,21 @@ from promptgauge.providers.vendors.replies import (
 from promptgauge.providers.vendors.table import Api
 
 if TYPE_CHECKING:
-    from promptgauge.providers.transport.wire import Route
+    from promptgauge.providers.transport import Route
 
 T = TypeVar("T")
 
 
 class VendorModel:
-    def __init__(self, model: Model, local: LocalAccess | None, session: Session) -> None:
+    def __init__(self, model: Model, endpoint: Endpoint, provider: Provider, local: LocalAccess | None) -> None:
         self._model = model
+        self._endpoint = endpoint
+        self._provider = provider
         self._hosted = local is None
-        self._session = session
-        self._endpoint = endpoint = endpoint_of(model, session.env, local)
-        self._retries = int(endpoint.settings.get("maxRetries", session.retries))
+        self._retries = int(endpoint.settings.get("maxRetries", provider.rules.retries))
         if self._hosted:
-            self._retries = min(self._retries, session.retries)  # the plan's number is a ceiling
+            self._retries = min(self._retries, provider.rules.retries)  # the plan's number is a ceiling
         self._routes: dict[Api, Route] = {}
-        session.keep_secrets_of(model)
-        session.keep_secret(endpoint.key, endpoint.address.query, endpoint.address.password or "")
-        advice = Advice(endpoint.key_source, host_of(endpoint.address), endpoint.address_source)
-        self._provider = session.provider(endpoint.provider, advice)
         # A recording leaves out addresses and keys, but must tell apart two servers that a suite gives one model id.
         private = private_of(model, local)
         server = model.label or [private.identity, *map(model.config.get, OWN_SERVER)]
@@ -67,7 +62,7 @@ class VendorModel:
         api = self._endpoint.target.api
         if api == "embeddings":
             raise CallFailed(f"{self._model.id} makes embeddings, and cannot answer a prompt.")
-        asked, provider_state = self._asked(call), self._session.provider_state
+        asked, provider_state = self._asked(call), self._provider.rules.provider_state
         while True:
             settings, added = with_added(
                 self._endpoint, asked, call.added, provider_state.dropped.get(self._model.id, [])
@@ -92,28 +87,28 @@ class VendorModel:
         return vectors, reply
 
     async def _post(self, api: Api, body: bytes, read: Callable[[dict[str, Any]], T]) -> tuple[T, Reply]:
-        session, wire = self._session, self._session.wire
+        provider = self._provider
         route = self._routes.get(api) or self._route(api)
 
         async def attempt() -> tuple[T, Reply]:
             started = perf_counter()
-            response, content = await wire.send(route, body)
+            response, content = await provider.transport.send(route, body)
             latency_ms = round((perf_counter() - started) * 1000)
-            if response.status_code != 200:
-                raise failure_of(response.status_code, response.headers, content, session.clock.now())
+            if response.status != 200:
+                raise failure_of(response.status, response.headers, content, provider.rules.clock.now())
             data = read_json(content)
             usage = usage_of(data)
             cost_usd = self._cost(usage)
-            session.spend(cost_usd)
+            provider.spend(cost_usd)
             answered_by = name if isinstance(name := data.get("model"), str) else None
             return read(data), Reply("", answered_by, latency_ms, usage.total_tokens, cost_usd)
 
-        return await self._provider.call(attempt, self._retries)
+        return await provider.call(attempt, self._retries)
 
     def _route(self, api: Api) -> "Route":
         if self._endpoint.lacks:
             raise CallFailed(self._endpoint.lacks)
-        self._routes[api] = self._session.wire.route("POST", self._endpoint.url(api), self._endpoint.headers)
+        self._routes[api] = self._provider.transport.route("POST", self._endpoint.url(api), self._endpoint.headers)
         return self._routes[api]
 
     def _asked(self, call: Call) -> ModelSettings:
@@ -142,7 +137,7 @@ class VendorModel:
     def _spend_unreported(self, reply: Reply, sent_chars: int) -> None:
         """A provider that reports no usage still bills, so a cost cap goes by the length of the text."""
         if reply.cost_usd is None and self._price:
-            self._session.spend(self._price.of(sent_chars // CHARS_A_TOKEN + 1, len(reply.text) // CHARS_A_TOKEN + 1))
+            self._provider.spend(self._price.of(sent_chars // CHARS_A_TOKEN + 1, len(reply.text) // CHARS_A_TOKEN + 1))
 
     @cached_property
     def _price(self) -> Price | None:

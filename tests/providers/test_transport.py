@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from promptgauge.model.errors import CallFailed
-from promptgauge.providers.transport.wire import Wire
+from promptgauge.providers.transport import Transport
 
 
 @pytest.fixture
@@ -87,11 +87,54 @@ def test_an_unknown_certificate_is_refused(bench, fake, certificate):
     assert fake.requests == []
 
 
+def route(address, **env):
+    async def made():
+        transport = Transport(env, 1)
+        try:
+            return transport.route("POST", address, {})
+        finally:
+            await transport.close()
+
+    return asyncio.run(made())
+
+
 @pytest.mark.parametrize(("host", "proxied"), [("a.inside.test", False), ("127.0.0.1", False), ("outside.test", True)])
 def test_no_proxy_and_loopback_are_reached_directly(host, proxied):
-    wire = Wire({"HTTP_PROXY": "127.0.0.1:1", "NO_PROXY": "other.test, .inside.test"}, 1)
+    found = route(f"http://{host}/v1", HTTP_PROXY="127.0.0.1:1", NO_PROXY="other.test, .inside.test")
 
-    assert bool(wire.route("POST", f"http://{host}/v1", {}).transport.proxy) is proxied
+    assert ("proxy" in found.options) is proxied
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ("http://h.test", "http://h.test/"),
+        ("http://h.test/a%2Fb?sig=%2F%3A%7e+x&y=#top", "http://h.test/a%2Fb?sig=%2F%3A%7e+x&y="),
+        ("https://me:pw@Bücher.test:8443/a b/../é?q={é} ", "https://xn--bcher-kva.test:8443/%C3%A9?q={%C3%A9}%20"),
+        ("http://[::1]:9//a", "http://[::1]:9//a"),
+    ],
+)
+def test_an_address_is_escaped_once_and_keeps_its_own_escapes(given, sent):
+    assert str(route(given).url) == sent
+
+
+def test_plain_http_tells_the_proxy_who_calls_on_every_request(bench):
+    heads = []
+
+    async def proxy(reader, writer):
+        with suppress(asyncio.IncompleteReadError), closing(writer):
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                heads.append(head.decode())
+                writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+
+    async def work(caller):
+        # The caller hangs up first, since a server waits for its connections to end.
+        async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server, caller:
+            bench.env["HTTP_PROXY"] = f"me:pw@127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            return [(await caller.complete(bench.call("http://models.test/ask"))).text for _ in range(2)]
+
+    assert bench.run(work) == ["ok", "ok"]
+    assert all(head.startswith("GET http://models.test/ask ") and "Basic bWU6cHc=" in head for head in heads)
 
 
 def test_256_calls_are_in_flight_at_once(bench, fake):
