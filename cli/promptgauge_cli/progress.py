@@ -1,6 +1,5 @@
-"""The progress bar, on standard error and only on a terminal."""
+"""The progress bar, on standard error."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -8,10 +7,7 @@ from promptgauge.model.results.run import Progress
 
 
 @contextmanager
-def progress_bar(*, hidden: bool, rpm: int | None = None) -> Iterator[Callable[[Progress], None] | None]:
-    if hidden or not (sys.stderr and sys.stderr.isatty()):
-        yield None
-        return
+def progress_bar(rpm: int | None) -> Iterator[Callable[[Progress], None]]:
     from rich import progress as bars
     from rich.console import Console
 

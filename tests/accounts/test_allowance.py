@@ -9,15 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from promptgauge.accounts.accounts import Accounts
-from promptgauge.engine.budget import Calls
+from promptgauge.engine.budget import Budget
 from promptgauge.hosting.local import open_backend
 from promptgauge.hosting.steps import steps_of
 from promptgauge.improve.requests import SweepRequest
 from promptgauge.improve.starter import SweepStarter
-from promptgauge.jobs.quota import Quota
-from promptgauge.model.inputs.call import Call
+from promptgauge.jobs.quota import Quota, QuotaAllowance
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.inputs.variant import Model
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.requests import RunRequest
 from promptgauge.runs.starter import RunStarter
@@ -91,15 +89,15 @@ def test_a_run_that_waits_for_its_allowance_keeps_only_what_it_used(backend, fak
 
 
 def test_a_call_counts_in_the_minute_that_it_is_made(backend):
-    account, quota = joined(backend, "owner")
-    record = start_run(backend, account, cases=1)
-    call = Call(Model(id="acme/small"), [{"role": "user", "content": "x"}], "x")
+    _, quota = joined(backend, "owner")
 
     async def call_in_two_minutes():
-        async with Calls(backend, record, in_flight=8) as calls:
-            await calls.caller.complete(call)
-            backend.clock.advance(60)
-            await calls.caller.complete(call)
+        allowance = QuotaAllowance(quota, 8)
+        budget = Budget(backend.clock, allowance=allowance)
+        await budget.permit()
+        backend.clock.advance(60)
+        await budget.permit()
+        allowance.give_back()
 
     asyncio.run(call_in_two_minutes())
 

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from promptgauge.checks.catalogue import validate_check
-from promptgauge.checks.scoring import finish, grade, is_unfinished
+from promptgauge.checks.scoring import grade, is_unfinished
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model, Prompt, Variant
@@ -46,9 +46,9 @@ def graded(output, *checks, judge=None, rubric=None, local=LOCAL, variant=VARIAN
     for spec in case.checks:
         validate_check(spec, case)
     result = result_of(output, **(reply or {}))
-    grade(result, case, variant, local)
+    asyncio.run(grade(result, case, variant, local, None, None))
     if is_unfinished(result, rubric):
         result = Result.model_validate_json(result.model_dump_json())
-        asyncio.run(finish(result, case, variant, local, judge or ScriptedJudge(), rubric))
+        asyncio.run(grade(result, case, variant, local, judge or ScriptedJudge(), rubric))
     assert not is_unfinished(result, rubric)
     return result

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptgauge.checks.scoring import finish, grade, is_unfinished, reopen
+from promptgauge.checks.scoring import grade, is_unfinished, reopen
 from promptgauge.model.errors import CallFailed, InvalidInput
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
@@ -80,10 +80,9 @@ def test_python_waits_until_the_output_is_stored(tmp_path):
     case = case_with({"type": "javascript", "value": "output.n === 3"}, transform=f"file://{tmp_path / 't.py'}")
     result = result_of("abc")
 
-    grade(result, case, VARIANT, LOCAL)
     assert (result.status, result.output, is_unfinished(result, None)) == ("pending", "abc", True)
 
-    asyncio.run(finish(result, case, VARIANT, LOCAL, ScriptedJudge(), None))
+    asyncio.run(grade(result, case, VARIANT, LOCAL, ScriptedJudge(), None))
     assert (result.status, result.output, result.raw_output) == ("passed", '{"n":3}', "abc")
 
 
@@ -123,7 +122,7 @@ def test_resume_asks_again_only_for_what_had_no_verdict():
 
     reopen(result)
     judge = ScriptedJudge('{"pass":true}', '{"score":50}')
-    asyncio.run(finish(result, case_with(*checks), VARIANT, LOCAL, judge, "Good?"))
+    asyncio.run(grade(result, case_with(*checks), VARIANT, LOCAL, judge, "Good?"))
 
     assert (result.status, result.error, result.judge_score, result.metrics) == ("passed", None, 0.5, {"m": 1})
     assert len(judge.asked) == 2
@@ -131,9 +130,9 @@ def test_resume_asks_again_only_for_what_had_no_verdict():
 
 def test_verdicts_that_were_paid_for_survive_an_interruption():
     case, result = case_with(RUBRIC, RUBRIC), result_of("x")
-    grade(result, case, VARIANT, LOCAL)
+    asyncio.run(grade(result, case, VARIANT, LOCAL, None, None))
     with pytest.raises(TimeoutError):
-        asyncio.run(finish(result, case, VARIANT, LOCAL, ScriptedJudge('{"pass":true}', TimeoutError()), None))
+        asyncio.run(grade(result, case, VARIANT, LOCAL, ScriptedJudge('{"pass":true}', TimeoutError()), None))
     assert (result.status, [check.passed for check in result.checks]) == ("pending", [True, None])
 
 

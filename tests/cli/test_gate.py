@@ -59,6 +59,26 @@ def test_a_run_that_failed_against_its_baseline_never_replaces_it(cli, run):
     assert Path("baseline.json").read_bytes() == before
 
 
+def test_a_regrade_is_a_baseline_only_if_its_outputs_are_the_newest(cli, run):
+    run(*BROKEN, "-o", "old.json")
+    run(*GOOD, "--baseline", "latest", "-o", "new.json")
+    cli("regrade", cli.read("old.json")["id"])
+    cli("regrade", "latest")
+    assert run(*BROKEN, "--baseline", "latest").exit_code == 100
+
+    cli("regrade", cli.read("new.json")["id"], "--check", "contains:1")
+
+    assert run(*GOOD, "--baseline", "latest").stdout.startswith("Better")
+
+
+def test_a_partial_run_leaves_the_baselines_file_alone(cli, run):
+    run(*GOOD, "-o", "baseline.json")
+
+    assert run(*GOOD, "-n", 2, "--baseline", "baseline.json", "-o", "baseline.json").exit_code == 0
+
+    assert len(cli.read("baseline.json")["results"]) == 40
+
+
 def test_a_run_that_held_against_its_baseline_becomes_the_next(cli, run):
     run(*BROKEN)
     assert run(*GOOD, "--baseline", "latest", "-o", "results.json").exit_code == 0

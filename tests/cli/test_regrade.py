@@ -125,3 +125,20 @@ def test_a_regrade_of_a_partial_run_is_partial(cli):
     cli("regrade", "latest", "-o", "results.json")
 
     assert cli.read()["partial"]["description"] == "the first 2 cases"
+
+
+@pytest.mark.parametrize("prompt", ["{{question}}", "file://app.py:ask"])
+def test_a_corrected_answer_that_a_check_names_is_used_when_the_model_is_the_users_own_code(cli, prompt):
+    Path("app.py").write_text(
+        "def call_api(prompt, options, context):\n    return {'output': prompt.upper()}\n"
+        "def ask(context):\n    return context['vars']['question']\n"
+    )
+    Path("cases.csv").write_text("question,answer\na,A\nb,B\n")
+    grading = {"assert": [{"type": "equals", "value": "{{answer}}"}]}
+    cli.suite("file://cases.csv", prompts=[prompt], providers=["file://app.py"], defaultTest=grading)
+    cli("eval")
+    Path("cases.csv").write_text("question,answer\na,A\nb,ZZ\n")
+
+    ran = cli("regrade", "latest", "-o", "results.json")
+
+    assert (ran.exit_code, ran.stderr, statuses(cli.read())) == (100, "", ["passed", "failed"])

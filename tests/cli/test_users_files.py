@@ -87,3 +87,14 @@ def test_a_stored_file_that_was_cut_short_is_rebuilt_or_named(cli, home, name, c
     shown = cli("show", "-o", "results.json", "-o", "results.html")
 
     assert (shown.exit_code, f"{name} is damaged" in shown.stderr) == (code, bool(code))
+
+
+def test_a_later_report_may_not_replace_the_runs_dataset(cli):
+    Path("cases.csv").write_text("input\nhello\n")
+    outcome = promptgauge.evaluate(cases="cases.csv", models="echo")
+
+    with pytest.raises(promptgauge.PromptgaugeError, match="would be replaced"):
+        outcome.write("cases.csv")
+
+    assert cli("show", "latest", "-o", "cases.csv").exit_code == 1
+    assert Path("cases.csv").read_text() == "input\nhello\n"

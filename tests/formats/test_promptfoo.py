@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from promptgauge.checks.scoring import finish, grade, is_unfinished
+from promptgauge.checks.scoring import grade, is_unfinished
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.init_template import STARTER
 from promptgauge.formats.suite.request import EvalRequest
@@ -25,9 +25,9 @@ async def echoed(evaluation):
             if case.variants is None or variant.name in case.variants:
                 text, _ = await render_prompt(variant.prompt, case, evaluation.local)
                 result = Result(case_id=case.id, case_name=case.name, variant=variant.name, model="echo", output=text)
-                grade(result, case, variant, evaluation.local)
+                await grade(result, case, variant, evaluation.local, None, None)
                 if is_unfinished(result, None):
-                    await finish(result, case, variant, evaluation.local, judge=object(), rubric=None)
+                    await grade(result, case, variant, evaluation.local, judge=object(), rubric=None)
                 results.append(result)
     return results
 

@@ -113,3 +113,52 @@ def test_a_data_frames_empty_cells_are_empty_and_not_the_text_nan():
 
     (result,) = outcome.results
     assert (result.output, result.case_name, result.status, result.term_coverage) == ("a", "a", "ungraded", None)
+
+
+ROWS = [{"input": f"q{n}", "expected": f"q{n}", "metadata": {"half": n % 2}} for n in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("filters", "names"),
+    [
+        ({"filter_first_n": 2}, ["q0", "q1"]),
+        ({"filter_pattern": "[36]"}, ["q3", "q6"]),
+        ({"filter_metadata": "half=1", "filter_first_n": 2}, ["q1", "q3"]),
+        ({"filter_failing": "latest"}, ["q7"]),
+    ],
+)
+def test_filters_choose_cases_and_make_the_run_partial(filters, names):
+    promptgauge.evaluate(cases=ROWS, models=lambda text: text.replace("7", ""), checks="exact")
+
+    outcome = promptgauge.evaluate(cases=ROWS, models="echo", checks="exact", **filters)
+
+    assert ([result.case_name for result in outcome.results], bool(outcome.run.partial)) == (names, True)
+
+
+def test_the_gate_can_compare_another_metric():
+    def run(score, **gate):
+        return promptgauge.evaluate(cases=ROWS, models="echo", checks=lambda output: score, **gate)
+
+    before = run(0.9)
+
+    assert run(0.6, baseline=before).passed
+    assert run(0.6, baseline=before, metric="score").comparison.verdict == "worse"
+    with pytest.raises(promptgauge.PromptgaugeError, match="Unknown metric"):
+        run(0.6, baseline=before, metric="vibes")
+
+
+@pytest.mark.parametrize("by_outcome", [True, False])
+def test_a_run_of_functions_resumes_under_its_own_gate(by_outcome):
+    asked = []
+
+    def app(text):
+        asked.append(text)
+        if text == "q3" and asked.count(text) == 1:
+            raise ConnectionError("Down")
+        return text.replace("7", "")
+
+    first = promptgauge.evaluate(cases=ROWS, models=app, checks="exact", min_pass_rate=0.8)
+    resumed = promptgauge.evaluate(cases=ROWS, models=app, checks="exact", resume=first if by_outcome else "latest")
+
+    assert (first.gate.exit_code, resumed.passed, resumed.run.id) == (101, True, first.run.id)
+    assert asked[8:] == ["q3"]

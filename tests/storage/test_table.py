@@ -162,7 +162,9 @@ def test_of_writers_racing_from_one_version_one_wins(table):
 
 def test_fifty_requests_racing_for_ten_permits_are_granted_ten(store):
     clock = StoppedClock(4_000_000_000)
-    quota = Quota(Backend(store.table, store.blobs, None, clock, None, dict), "acme", Plan(requests_per_minute=10))
+    quota = Quota(
+        Backend(store.table, store.blobs, None, clock, None, dict, None), "acme", Plan(requests_per_minute=10)
+    )
 
     def granted(_):
         try:

@@ -1,3 +1,5 @@
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -29,23 +31,20 @@ def command(labels: Path | None, run: str | None, against: str | None, threshold
         raise click.UsageError("Give a file of labelled outputs, or --run.")
 
     from promptgauge.formats.datasets.labels import LabelColumns
-    from promptgauge.formats.environment import read_env
     from promptgauge.library.local.calibration import Calibrator
-    from promptgauge.library.local.data_folder import DataFolder
+    from promptgauge.library.local.interrupts import stopping_in_good_order
     from promptgauge.reports.terminal.calibration import print_calibration
     from promptgauge_cli.progress import progress_bar
-    from promptgauge_cli.running import replies_of
-    from promptgauge_cli.signals import stopping_in_good_order
-    from promptgauge_cli.suite_options import env_file_of, request_of
+    from promptgauge_cli.running import request_of, runner_of
 
     columns = LabelColumns(*(options.pop(f"{name}_column") for name in ("output", "label", "input", "expected")))
-    data = DataFolder(read_env(env_file_of(options)), rpm=options["rpm"])
-    with stopping_in_good_order(), progress_bar(hidden=False) as show:
-        calibrator = Calibrator(data, replies_of(options), request_of(options), against, threshold, show)
+    runner = runner_of(options)
+    with stopping_in_good_order(), progress_bar(None) if sys.stderr.isatty() else nullcontext() as runner.on_progress:
+        calibrator = Calibrator(runner, request_of(options), against, threshold)
         if labels:
             calibration = calibrator.on_file(labels, columns, options["first_n"])
         else:
-            calibration = calibrator.on_run(data.find(str(run)), options["first_n"])
+            calibration = calibrator.on_run(runner.data.find(str(run)), options["first_n"])
     if options["as_json"]:
         click.echo(calibration.model_dump_json(indent=2).encode())
     else:

@@ -20,7 +20,7 @@ from promptgauge_cli.commands import sweep
 @shared.env_file
 def command(**options: Any) -> None:
     """Run a prompt once and score its output: a sweep of one iteration, with the same files and exit codes."""
-    from promptgauge_cli.signals import stopping_in_good_order
+    from promptgauge.library.local.interrupts import stopping_in_good_order
     from promptgauge_cli.sweeping import sweep_and_report
 
     with stopping_in_good_order():

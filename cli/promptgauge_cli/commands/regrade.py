@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -18,27 +17,7 @@ def command(run: str, **options: Any) -> None:
 
     RUN is an id, a results .json file, `latest` or `previous`. Only judges are called.
     """
-    from promptgauge.formats.environment import read_env
-    from promptgauge.formats.results.file import ResultsFile
-    from promptgauge.library.local.data_folder import DataFolder
-    from promptgauge.library.local.grading import cases_left_behind
-    from promptgauge.library.local.runner import Runner
-    from promptgauge.model.wording import count
-    from promptgauge_cli.running import replies_of, run_and_report, say_note
-    from promptgauge_cli.suite_options import env_file_of, todays_grading
+    from promptgauge_cli.running import request_of, run_and_report, runner_of
 
-    data = DataFolder(read_env(env_file_of(options)), rpm=options["rpm"])
-    source = data.find(run)
-    evaluation, origin = todays_grading(data, source, options)
-    if isinstance(source, ResultsFile):
-        evaluation.local.inputs.add(Path(run))
-    if gone := cases_left_behind(evaluation, source):
-        click.echo(f"Note: old checks apply to {count(gone, 'case')} that the suite no longer has.", err=True)
-    run_and_report(
-        data,
-        evaluation,
-        options,
-        lambda conclusion, show: Runner(data, replies_of(options), show, conclusion=conclusion, on_note=say_note).run(
-            evaluation, origin, outputs_of=source
-        ),
-    )
+    runner = runner_of(options)
+    run_and_report(runner, options, lambda: runner.regrade(run, request_of(options)))

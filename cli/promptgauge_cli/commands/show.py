@@ -13,12 +13,14 @@ def command(run: str, outputs: tuple[Path, ...], no_table: bool) -> None:
     """Print RUN, or write it with -o. RUN is an id, a results .json file, `latest` (the default) or `previous`."""
     from promptgauge.formats.environment import read_env
     from promptgauge.library.local.data_folder import DataFolder
+    from promptgauge.library.local.outcome import inputs_of, refuse_overwriting
     from promptgauge.reports.files.write import check_report_path, write_report
     from promptgauge.reports.terminal.run import print_run
 
     for path in outputs:
         check_report_path(path)
     view = DataFolder(read_env()).find(run)
+    refuse_overwriting(outputs, inputs_of(view))
     for path in outputs:
         write_report(view, path)
     if not outputs:

@@ -42,7 +42,7 @@ def command(**options: Any) -> None:
     Options override the file's front matter, and any --eval-… option implies --eval. Exits 0 on a pass, 100 if no
     iteration passed, and 101 if errors left nothing to score.
     """
-    from promptgauge_cli.signals import stopping_in_good_order
+    from promptgauge.library.local.interrupts import stopping_in_good_order
     from promptgauge_cli.sweeping import sweep_and_report
 
     with stopping_in_good_order():

@@ -16,8 +16,7 @@ def command(file: str | None, **options: Any) -> None:
     from promptgauge.formats.suite.evaluation import load_evaluation
     from promptgauge.model.wording import count
     from promptgauge.providers.catalogue import check_model
-    from promptgauge_cli.running import say_note
-    from promptgauge_cli.suite_options import request_of
+    from promptgauge_cli.running import request_of, say_note
 
     if file != "config":  # promptfoo's spelling is `validate config`
         options["config"] = options["config"] or file

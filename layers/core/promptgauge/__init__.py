@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from promptgauge.library.local.evaluate import compare, evaluate
+    from promptgauge.library.local.outcome import Outcome
     from promptgauge.library.local.sweep import SweepOutcome, sweep
-    from promptgauge.library.outcome import Outcome
     from promptgauge.library.remote.client import Client
     from promptgauge.model.errors import PromptgaugeError
 
@@ -15,7 +15,7 @@ __all__ = ["Client", "Outcome", "PromptgaugeError", "SweepOutcome", "compare", "
 # Imported on first use, so that no command or Lambda pays for what it does not call.
 _MODULES = {
     "Client": "library.remote.client",
-    "Outcome": "library.outcome",
+    "Outcome": "library.local.outcome",
     "PromptgaugeError": "model.errors",
     "SweepOutcome": "library.local.sweep",
     "compare": "library.local.evaluate",

@@ -7,7 +7,7 @@ from typing import Literal
 from promptgauge.accounts.downloads import Downloads, File
 from promptgauge.accounts.export_document import export_document
 from promptgauge.jobs.backend import Backend
-from promptgauge.jobs.lease import DONE, LeasedSteps, lease_wait_s
+from promptgauge.jobs.lease import DONE, LeasedSteps, launch, lease_wait_s
 from promptgauge.jobs.tasks import in_thread
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, NotFound
@@ -56,7 +56,7 @@ class Exports:
         record = ExportRecord(job=job, attempt_at=now.timestamp(), export=export, signing_key=secrets.token_hex(32))
         creation = self._records.creation(job.id, record)
         Tombstones(backend.table, job.account_id).write_unless_deleted(creation, activation(job))
-        ExportSteps(backend, job).launch()
+        launch(backend, job)
         return export
 
     def get(self, export_id: str) -> Export:

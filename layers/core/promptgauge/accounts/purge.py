@@ -11,13 +11,11 @@ from itertools import islice
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.lease import DONE, LeasedSteps, lease_wait_s
 from promptgauge.jobs.purge_request import PurgeRecord, purge_records
-from promptgauge.jobs.tasks import in_thread
+from promptgauge.jobs.tasks import in_parts
 from promptgauge.model.errors import NotFound
 from promptgauge.model.service.job import Job, Next, StepName
-from promptgauge.runs.conclusion import summarised
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
-from promptgauge.runs.window import slots_of
 from promptgauge.storage.backends.table import LAST, Key
 from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.jobs import JobRecord, active_jobs, deactivation
@@ -50,10 +48,8 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
         stop_at = time.monotonic() + time_left_s / 2
         waits = []
         for suite_id, tombstones in self._by_suite().items():
-            parts = self._purge(suite_id, tombstones)
-            while (wait_s := await in_thread(partial(next, parts, None))) == 0:
-                if time.monotonic() > stop_at:
-                    return Next("prepare")
+            if (wait_s := await in_parts(self._purge(suite_id, tombstones), stop_at)) == 0:
+                return Next("prepare")
             if wait_s:
                 waits.append(wait_s)
         if waits:
@@ -73,6 +69,9 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
                 self.end(lambda record: None)
             else:
                 self.hand_over()
+
+    def check_deleted(self) -> None:
+        """What has been deleted is its work."""
 
     def _by_suite(self) -> dict[str, list[Tombstone]]:
         found: dict[str, list[Tombstone]] = {}
@@ -149,7 +148,7 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
         for start in range(0, len(indexes), at_once):
             part = indexes[start : start + at_once]
             cases = ((index, case) for index in part if (case := frozen.case(index)))
-            view.store.delete([slot.position for index, case in cases for slot in slots_of(index, case, view.spec)])
+            view.store.delete([slot.position for index, case in cases for slot in view.spec.slots(index, case)])
             for window in {index // frozen.manifest.window_cases for index in part}:
                 view.store.erase_scores(window, view.gone)
             frozen.erase(part)  # last: it is how a purge that is taken twice knows that there is work left
@@ -164,15 +163,15 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
 
 def _shrinking(view: StoredRun, to_erase: int) -> Callable[[RunRecord], None]:
     """The change that gives a run the figures of the cases that it has left."""
-    summary, deleted = summarised(view), view.frozen.erased() + to_erase
+    summary, deleted = view.summarise(), view.frozen.erased() + to_erase
     kept = ((index, case) for index in range(view.frozen.manifest.cases) if (case := view.case(index)))
-    left = sum(1 for index, case in kept for _ in slots_of(index, case, view.spec))
+    left = sum(1 for index, case in kept for _ in view.spec.slots(index, case))
 
     def shrink(record: RunRecord) -> None:
         record.run.progress.total = record.settled.total = left
         record.run.deleted_cases = deleted
         if record.ended:
-            summary(record)
+            record.run.set_summary(summary)
 
     return shrink
 

@@ -66,6 +66,19 @@ def previous_of(run: Run, earlier: Iterable[Run]) -> Run | None:
     return next((other for other in earlier if standing_of(other).covers_suite), None)
 
 
+def newest_baseline(runs: Iterable[Run]) -> Run | None:
+    """Of a suite's runs, newest first, the one that `--baseline latest` means. A regrade is as old as its outputs."""
+    chosen, made_by = None, ""
+    for run in runs:
+        if run.id < made_by:  # ids sort by time
+            break
+        if run.id == made_by or (may_be_baseline(run) and not (chosen and run.regrade_of)):
+            chosen = chosen if run.id == made_by else run
+            if not (made_by := run.regrade_of or ""):
+                break
+    return chosen
+
+
 def may_be_baseline(run: Run) -> bool:
     """Whether `--baseline latest` may mean this run."""
     return standing_of(run).covers_suite and run.held_to_baseline is not False

@@ -17,10 +17,6 @@ from promptgauge.templates.sent import env_in, text_of
 TRANSFORM_FUNCTION = "get_transform"
 
 
-class Deferred(Exception):
-    """The work has to wait for something, so it is left until the output is stored."""
-
-
 @dataclass(slots=True)
 class CheckInput:
     # What a script gets: text, or whatever a transform or a tool call made.
@@ -30,12 +26,12 @@ class CheckInput:
     case: Case
     variant: Variant
     local: LocalAccess | None
-    # None during the quick pass.
+    # Without one, only the checks that need none are run.
     judge: Judge | None
 
-    def may_wait(self) -> Judge:
-        if self.judge is None:
-            raise Deferred
+    @property
+    def its_judge(self) -> Judge:
+        assert self.judge
         return self.judge
 
     def holding(self, output: Any) -> "CheckInput":
@@ -63,7 +59,6 @@ class CheckInput:
         if python:
             from promptgauge.sandbox.python import call_python
 
-            self.may_wait()
             return await call_python(script, function, [self.output, await self._context(script, config)], self.local)
         from promptgauge.sandbox.javascript import run_javascript
 
@@ -93,8 +88,6 @@ class CheckInput:
         prompt = self.variant.prompt
         if self.result.prompt and not env_in(prompt, self.case):
             return text_of(self.result.prompt, prompt, self.case)
-        if prompt.function:
-            self.may_wait()
         try:
             return (await render_prompt(prompt, self.case, self.local, self.variant.model))[0]
         except ScriptFailed as error:

@@ -1,4 +1,4 @@
-"""Runs a case's checks on an output. `grade` does what is quick; `finish` does what has to wait."""
+"""Runs a case's checks on an output, and the rubric's judge."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.catalogue import NOT, build, checks_of, is_deterministic
 from promptgauge.checks.check import CheckVerdict, NoVerdict, quoted
-from promptgauge.checks.check_input import CheckInput, Deferred
+from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.deterministic.json_values import parse_json
 from promptgauge.checks.deterministic.words import term_coverage
 from promptgauge.checks.judged.graded import judge_by_rubric
@@ -21,7 +21,7 @@ from promptgauge.model.results.result import CheckResult, Result
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.templates.render import as_text
 
-# Stands in for a result's checks while the model's or the case's transform is waiting, or has failed.
+# Stands in for a result's checks when the model's or the case's transform has failed.
 TRANSFORM = "transform"
 _SERVICE = re.compile(r"https?(://|$)")
 _OWN_CODE = ("echo", "exec:", "file://", "function:")
@@ -30,30 +30,18 @@ _OWN_WORDS = ("javascript", "python", "llm-rubric", "factuality", "g-eval", "cri
 _NO_VERDICT = (ScriptUnusable, NoVerdict, InvalidVerdict, CallFailed, InvalidInput)
 
 
-def grade(result: Result, case: Case, variant: Variant, local: LocalAccess | None) -> None:
-    """Scores the model's text afresh. The status is `pending` while slow or model-graded checks remain."""
-    if result.output is None:
-        result.status = "error"
-        return
-    result.checks = []
-    # With no judge, whatever would wait raises `Deferred`, so the coroutine runs to its end in one step.
-    next(_score(_attempt(result, case, variant, local, None)).__await__(), None)
-
-
-def is_unfinished(result: Result, rubric: str | None) -> bool:
-    return result.output is not None and (any(map(_is_pending, result.checks)) or _awaits_judge(result, rubric))
-
-
-async def finish(
-    result: Result, case: Case, variant: Variant, local: LocalAccess | None, judge: Judge, rubric: str | None
+async def grade(
+    result: Result, case: Case, variant: Variant, local: LocalAccess | None, judge: Judge | None, rubric: str | None
 ) -> None:
-    """Makes one call at a time. If `judge` raises anything but a failed call, the verdicts so far stay in `result`."""
-    if result.output is None:
-        return
-    subject = _attempt(result, case, variant, local, judge)
-    if result.status == "pending" or any(map(_is_pending, result.checks)):
+    """Settles whatever is still open. With no `judge`, what needs one stays pending.
+
+    Makes one call at a time. If `judge` raises anything but a failed call, the verdicts so far stay in `result`.
+    """
+    text = (result.output or "") if result.raw_output is None else result.raw_output
+    subject = CheckInput(text, text, result, case, variant, local, judge)
+    if result.status == "pending":
         await _score(subject)
-    if rubric and _awaits_judge(result, rubric):
+    if judge and rubric and is_unfinished(result, rubric):
         try:
             mark = await judge_by_rubric(subject.holding(result.output), rubric)
             result.judge_score, result.judge_reason = mark.score, without_secrets(mark.reason, local)
@@ -61,6 +49,15 @@ async def finish(
             result.judge_error = INVALID_PAYLOAD
         except CallFailed as error:
             result.judge_error = error.detail
+
+
+def is_unfinished(result: Result, rubric: str | None) -> bool:
+    if result.status == "pending":
+        return True
+    if not rubric or result.output is None or result.judge_score is not None or result.judge_error is not None:
+        return False
+    # An output whose transform met an error is not the one to judge.
+    return not (result.checks and result.checks[0].type == TRANSFORM and result.checks[0].passed is None)
 
 
 def reopen(result: Result) -> None:
@@ -72,19 +69,12 @@ def reopen(result: Result) -> None:
         result.status, result.error = "pending", None
 
 
-def _attempt(
-    result: Result, case: Case, variant: Variant, local: LocalAccess | None, judge: Judge | None
-) -> CheckInput:
-    text = (result.output or "") if result.raw_output is None else result.raw_output
-    return CheckInput(text, text, result, case, variant, local, judge)
-
-
 async def _score(subject: CheckInput) -> None:
     result, case = subject.result, subject.case
     specs = checks_of(case)
     try:
         subject = await _transformed(subject)
-    except (Deferred, ScriptFailed) as error:
+    except ScriptFailed as error:
         result.checks = [CheckResult(type=TRANSFORM)]
         _note(result.checks[0], error, subject.local)
         _conclude(result, [CheckSpec(type=TRANSFORM)], None)
@@ -136,7 +126,7 @@ def _blank(spec: CheckSpec) -> CheckResult:
 
 
 async def _run(spec: CheckSpec, check: CheckResult, subject: CheckInput) -> None:
-    if not _is_pending(check):
+    if not _is_pending(check) or not (subject.judge or spec.checks or is_deterministic(spec)):
         return
     try:
         if spec.transform:
@@ -149,12 +139,14 @@ async def _run(spec: CheckSpec, check: CheckResult, subject: CheckInput) -> None
             verdict = (_best if spec.type.endswith("any-of") else _combine)(spec.checks, check.checks, spec.threshold)
         else:
             verdict = await _decide(spec, subject)
-    except (Deferred, ScriptFailed, *_NO_VERDICT) as error:
+    except (ScriptFailed, *_NO_VERDICT) as error:
         _note(check, error, subject.local, spec)
         return
     if spec.type.startswith(NOT):
         verdict = verdict.negated()
     check.passed, check.score, check.reason = verdict.passed, verdict.score, verdict.reason
+    if verdict.parts:
+        check.parts, check.feedback = list(verdict.parts), without_secrets(verdict.feedback, subject.local, spec)
 
 
 async def _decide(spec: CheckSpec, subject: CheckInput) -> CheckVerdict:
@@ -253,10 +245,3 @@ def _all(checks: list[CheckResult]) -> Iterator[CheckResult]:
 
 def _is_pending(check: CheckResult) -> bool:
     return check.passed is None and check.error is None
-
-
-def _awaits_judge(result: Result, rubric: str | None) -> bool:
-    if not rubric or result.judge_score is not None or result.judge_error is not None:
-        return False
-    # Until its transform has run, the output is not the one to judge.
-    return not (result.checks and result.checks[0].type == TRANSFORM and result.checks[0].passed is None)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from promptgauge.checks.catalogue import judge_calls, judges_need, judges_of
-from promptgauge.jobs.admission import check_calls
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
@@ -74,7 +73,7 @@ class CallCount:
                 f"This run needs {self.model_calls:,} model calls and {self.judge_calls:,} judge calls. "
                 "Use fewer cases or models, or no judge."
             )
-        check_calls(plan, self.results, self.calls, advice)
+        plan.check_calls(self.results, self.calls, advice)
 
     def settle_models(self, env: Mapping[str, str], local: LocalAccess | None, *, need_keys: bool = True) -> None:
         """Names the default judge where one is needed, and checks that every model can be called."""

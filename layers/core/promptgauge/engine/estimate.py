@@ -10,7 +10,6 @@ from promptgauge.model.inputs.variant import Model
 from promptgauge.model.service.plan import Plan
 from promptgauge.providers.catalogue import settled
 from promptgauge.providers.vendors.prices import CHARS_A_TOKEN, estimate
-from promptgauge.runs.window import slots_of
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.prompts import render_prompt
 
@@ -54,7 +53,7 @@ async def estimate_run(evaluation: Evaluation, plan: Plan) -> Estimate:
 
     for case in counted.counting(evaluation.cases):
         judges = [*judges_of(case), *([None] if spec.rubric is not None else [])]
-        for _, _, variant, _ in slots_of(0, case, spec):
+        for variant in (slot.variant for slot in spec.slots(0, case)):
             prompt_tokens, output_tokens = 0, len(case.provider_output or "") // CHARS_A_TOKEN
             if case.provider_output is None:
                 try:

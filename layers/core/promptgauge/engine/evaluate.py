@@ -1,58 +1,115 @@
-"""Gets one output from its model, and makes a result of it."""
+"""Gets each output from its model and grades it, with several in flight."""
 
-from typing import NamedTuple
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import islice
+from time import monotonic
+from typing import Any
 
 from promptgauge.checks.catalogue import measures_latency
 from promptgauge.checks.scoring import grade
 from promptgauge.checks.secrets import without_secrets
-from promptgauge.engine.budget import Calls
+from promptgauge.engine.budget import Budget, BudgetStopped
+from promptgauge.engine.judge import ModelJudge
 from promptgauge.model.errors import CallFailed
-from promptgauge.model.inputs.call import Call, Reply
+from promptgauge.model.inputs.call import Call
+from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.model.inputs.variant import Message
 from promptgauge.model.results.result import Result
-from promptgauge.runs.window import Slot
+from promptgauge.model.results.run import RunSpec, Slot
+from promptgauge.providers.caller import Caller
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.prompts import render_prompt
 from promptgauge.templates.sent import storable
 
-
-class Answer(NamedTuple):
-    # Empty when there is an error.
-    reply: Reply
-    error: str | None = None
-    prompt: list[Message] | None = None
+# Reading cases is cheaper in a row than one between each two calls.
+_READ_AHEAD = 32
+# With no call to wait for, as with a cache or `echo`, nothing else on the event loop would get a turn.
+_TURN_S = 0.03
 
 
-async def answer_to(slot: Slot, calls: Calls, local: LocalAccess | None) -> Answer:
-    _, case, variant, repeat = slot
-    if case.provider_output is not None:
-        return Answer(Reply(case.provider_output))
-    sent = None
+async def evaluate(
+    slots: Iterable[Slot],
+    spec: RunSpec,
+    caller: Caller,
+    budget: Budget,
+    on_result: Callable[[Case, Result], Awaitable[None]],
+    *,
+    local: LocalAccess | None = None,
+    model_settings: Mapping[str, Any] | None = None,
+    judging: bool = True,
+) -> bool:
+    """Fills the slots, and returns whether the budget lasted for all of them.
+
+    `on_result` gets a result as soon as it has an output, and again once it is graded. Without `judging`, what needs a
+    judge is left pending, for a later call with that result in its slot.
+    """
+    settings, queue = dict(model_settings or {}), _read_ahead(iter(slots))
+    work_left, turn_ends = False, 0.0
+
+    async def fill(slot: Slot) -> None:
+        result = slot.result or await _generate(slot, caller, local, settings)
+        if slot.result is None:
+            await on_result(slot.case, result)
+        try:
+            judge = ModelJudge(caller, spec.judge, settings, result) if judging else None
+            await grade(result, slot.case, slot.variant, local, judge, spec.rubric)
+        finally:  # verdicts that have been paid for are kept, even if the rest must wait
+            await on_result(slot.case, result)
+        if spec.delay_ms and slot.result is None and not result.cached:
+            await budget.clock.sleep(spec.delay_ms / 1000)
+
+    async def work() -> None:
+        nonlocal work_left, turn_ends
+        for slot in queue:
+            if work_left or not budget.may_start():
+                work_left = True
+                return
+            try:
+                await fill(slot)
+            except BudgetStopped:
+                work_left = True
+            if monotonic() > turn_ends:
+                await asyncio.sleep(0)
+                turn_ends = monotonic() + _TURN_S
+
     try:
-        text, messages = await render_prompt(variant.prompt, case, local, variant.model)
-        sent = storable(messages, variant.prompt, case, local)
-        call = Call(variant.model, messages, text, case.variables, variant.prompt.config, calls.model_settings, repeat)
-        call.fresh = measures_latency(case)
-        return Answer(await calls.caller.complete(call), None, sent)
-    except (CallFailed, ScriptFailed) as failure:
-        return Answer(Reply(""), without_secrets(failure.detail, local), sent)
+        async with budget.cutoff(), asyncio.TaskGroup() as group:
+            workers = [group.create_task(work()) for _ in range(budget.in_flight)]
+    except TimeoutError:
+        return False
+    if any(worker.cancelled() for worker in workers):  # a task group takes that for success
+        raise CallFailed("A function that this run called raised CancelledError, and left its result unfinished.")
+    return not work_left
 
 
-def result_of(slot: Slot, answer: Answer, local: LocalAccess | None) -> Result:
-    """With the quick checks applied."""
-    position, case, variant, repeat = slot
-    reply, error, prompt = answer
-    result = Result(
+async def _generate(slot: Slot, caller: Caller, local: LocalAccess | None, settings: dict[str, Any]) -> Result:
+    position, case, variant, repeat, _ = slot
+    result = partial(
+        Result,
         case_id=case.id,
         case_name=case.name,
         variant=variant.name,
         model=variant.model.id,
-        answered_by=reply.answered_by,
         repeat=repeat,
-        output=reply.text if error is None else None,
-        error=error,
-        latency_ms=reply.latency_ms if error is None and case.provider_output is None else None,
+        position=position,
+    )
+    if case.provider_output is not None:
+        return result(output=case.provider_output)
+    sent = None
+    try:
+        text, messages = await render_prompt(variant.prompt, case, local, variant.model)
+        sent = storable(messages, variant.prompt, case, local)
+        call = Call(variant.model, messages, text, case.variables, variant.prompt.config, settings, repeat)
+        call.fresh = measures_latency(case)
+        reply = await caller.complete(call)
+    except (CallFailed, ScriptFailed) as failure:
+        return result(status="error", error=without_secrets(failure.detail, local), prompt=sent)
+    return result(
+        output=reply.text,
+        answered_by=reply.answered_by,
+        latency_ms=reply.latency_ms,
         total_tokens=reply.total_tokens,
         cost_usd=reply.cost_usd,
         cached=reply.cached,
@@ -61,8 +118,10 @@ def result_of(slot: Slot, answer: Answer, local: LocalAccess | None) -> Result:
         reply_metadata=reply.metadata,
         finish_reason=reply.finish_reason,
         reasoning=reply.reasoning,
-        prompt=prompt,
-        position=position,
+        prompt=sent,
     )
-    grade(result, case, variant, local)
-    return result
+
+
+def _read_ahead(slots: Iterator[Slot]) -> Iterator[Slot]:
+    while batch := list(islice(slots, _READ_AHEAD)):
+        yield from batch

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
+from promptgauge.hosting.steps import steps_of
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.drivers.executions import ExecutionDriver
 from promptgauge.model.clock import Clock
@@ -41,6 +42,7 @@ def open_aws_backend(env: Mapping[str, str], *, clock: Clock | None = None, clie
         clock or Clock(),
         read_settings(env, owner_requests_per_minute=OWNER_REQUESTS_PER_MINUTE),
         _ProviderEnv(clients, secret, env),
+        steps_of,
     )
 
 

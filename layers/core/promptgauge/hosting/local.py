@@ -43,7 +43,7 @@ def open_backend(env: Mapping[str, str], *, rpm: int | None = None, clock: Clock
     table.remove_expired(clock.now())
     driver = ThreadDriver(folder / "locks")
     settings = read_settings(env, owner_requests_per_minute=rpm)
-    driver.backend = Backend(table, FileBlobs(folder / "blobs"), driver, clock, settings, lambda: env)
+    driver.backend = Backend(table, FileBlobs(folder / "blobs"), driver, clock, settings, lambda: env, steps_of)
     return driver.backend
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from promptgauge.jobs.backend import Backend
-from promptgauge.jobs.lease import is_abandoned
+from promptgauge.jobs.lease import fail_if_abandoned
 from promptgauge.model.results.sweep import MAX_ITERATIONS, Iteration, Sweep, SweepSpec
 from promptgauge.model.shape import Page
 from promptgauge.storage.repositories.sweeps import SweepRecord, SweepStore
@@ -41,22 +41,15 @@ class SweepReader:
         self._backend, self._store = backend, SweepStore(backend.table, account_id)
 
     def view(self, sweep_id: str) -> StoredSweep:
-        return self._fail_if_abandoned(self._store.records.get(sweep_id))
+        return self._view(self._store.records.get(sweep_id))
 
     def page(self, cursor: str | None = None) -> Page[Sweep]:
         """Newest first."""
         page = self._store.records.page(cursor, newest_first=True, limit=SWEEPS_A_PAGE)
-        return Page(
-            items=[self._fail_if_abandoned(record).sweep for record in page.items], next_cursor=page.next_cursor
-        )
+        return Page(items=[self._view(record).sweep for record in page.items], next_cursor=page.next_cursor)
 
     def all(self) -> Iterator[StoredSweep]:
-        return map(self._fail_if_abandoned, self._store.records.all())
+        return map(self._view, self._store.records.all())
 
-    def _fail_if_abandoned(self, record: SweepRecord) -> StoredSweep:
-        if is_abandoned(self._backend, record):
-            from promptgauge.improve.steps import SweepSteps  # brings in the providers, which reading seldom needs
-
-            SweepSteps(self._backend, record.job).fail()
-            record = self._store.records.find(record.job.id) or record
-        return StoredSweep(record, self._store)
+    def _view(self, record: SweepRecord) -> StoredSweep:
+        return StoredSweep(fail_if_abandoned(self._backend, self._store.records, record), self._store)

@@ -6,9 +6,9 @@ from pydantic import Field, StringConstraints
 
 from promptgauge.model.inputs.criteria import MAX_CRITERIA, Criterion
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS
+from promptgauge.model.inputs.variant import ModelId
 from promptgauge.model.results.sweep import DEFAULT_ITERATIONS, MAX_ITERATIONS
 from promptgauge.model.shape import Shape
-from promptgauge.runs.requests import ModelId
 
 
 class SweepRequest(Shape):

@@ -4,7 +4,7 @@ from promptgauge.improve.reader import StoredSweep, SweepReader
 from promptgauge.improve.requests import SweepRequest
 from promptgauge.improve.specs import is_evaluated, scoring_of, title_of
 from promptgauge.improve.steps import SweepSteps
-from promptgauge.jobs.admission import admitted, begun_once, check_calls, require_paid
+from promptgauge.jobs.admission import admit, begun_once
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.lease import request_cancel
 from promptgauge.model.clock import new_id
@@ -25,21 +25,21 @@ class SweepStarter:
 
     def start(self, request: SweepRequest, key: str | None = None) -> StoredSweep:
         """`key` is the request's `Idempotency-Key`."""
-        backend, plan = self._backend, self._plan
-        require_paid(plan)
+        backend = self._backend
 
         def begin(idempotency: IdempotencyKey) -> str:
             spec = self._spec_of(request)
             record = self.draft(spec)
-            with admitted(backend, self._account.id, plan, spec.calls) as minute:
-                record.prepaid, record.prepaid_minute = 0 if plan.waits else spec.calls, minute
+
+            def store(minute: int) -> Job:
+                record.prepaid, record.prepaid_minute = 0 if self._plan.waits else spec.calls, minute
                 self.store.create(record, spec, *idempotency.claim(record.job.id, backend.clock.now()))
-                SweepSteps(backend, record.job).launch()
+                return record.job
+
+            admit(backend, record, spec.calls, store)
             return record.job.id
 
-        return self._reader.view(
-            begun_once(IdempotencyKey(backend.table, self._account.id, key, f"sweep {request}"), begin)
-        )
+        return self._reader.view(begun_once(backend, self._account, key, f"sweep {request}", begin))
 
     def cancel(self, sweep_id: str) -> Sweep:
         return request_cancel(self._backend, self.store.records, self._reader.view(sweep_id).record.job).sweep
@@ -52,7 +52,7 @@ class SweepStarter:
 
     def draft(self, spec: SweepSpec) -> SweepRecord:
         advice = f"This sweep could need {spec.calls:,} calls, the judge's included. Use fewer iterations."
-        check_calls(self._plan, spec.iterations, spec.calls, advice)
+        self._plan.check_calls(spec.iterations, spec.calls, advice)
         job, clock = Job(kind="sweep", account_id=self._account.id, id=new_id()), self._backend.clock
         sweep = Sweep(
             id=job.id,

@@ -1,16 +1,19 @@
-"""Lets paid work in: the plan, the allowance, and the start of its job."""
+"""Lets paid work in: the plan, the request's idempotency key, the allowance, and the start of its job."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.lease import launch
 from promptgauge.jobs.quota import Quota
 from promptgauge.model.errors import Conflict, Forbidden, InvalidInput, TooManyRequests
 from promptgauge.model.results.run import RunSpec
+from promptgauge.model.service.account import Account
+from promptgauge.model.service.job import Job
 from promptgauge.model.service.plan import Plan
 from promptgauge.providers.catalogue import check_model
 from promptgauge.storage.backends.table import ConditionFailed
 from promptgauge.storage.repositories.idempotency import IdempotencyKey
+from promptgauge.storage.repositories.jobs import JobRecord
 from promptgauge.templates.prompts import prompt_variables
 
 
@@ -50,16 +53,12 @@ def check_spec(spec: RunSpec, plan: Plan) -> None:
         raise InvalidInput(f"timeoutS: a call can take up to {plan.deadline_s:g} s here.")
 
 
-def check_calls(plan: Plan, outputs: int, calls: int, advice: str) -> None:
-    most = f"{plan.max_calls:,}"
-    if outputs > plan.max_calls:
-        raise InvalidInput(advice, title=f"A run can make at most {most} output and {most} judge requests")
-    if calls > plan.max_calls:
-        raise InvalidInput(advice, title=f"A run can make at most {most} model calls, including judge calls")
-
-
-def begun_once(idempotency: IdempotencyKey, begin: Callable[[IdempotencyKey], str]) -> str:
+def begun_once(
+    backend: Backend, account: Account, key: str | None, request: str, begin: Callable[[IdempotencyKey], str]
+) -> str:
     """The id of the work, whether this request begins it or an earlier one with the same key did."""
+    require_paid(backend.plan_of(account))
+    idempotency = IdempotencyKey(backend.table, account.id, key, request)
     try:
         return idempotency.earlier() or begin(idempotency)
     except (ConditionFailed, Conflict, TooManyRequests):
@@ -69,17 +68,18 @@ def begun_once(idempotency: IdempotencyKey, begin: Callable[[IdempotencyKey], st
         return earlier
 
 
-@contextmanager
-def admitted(backend: Backend, account_id: str, plan: Plan, calls: int) -> Iterator[int]:
-    """A plan that does not wait takes all of its calls now, and gets them back if the work does not start.
+def admit(backend: Backend, record: JobRecord, calls: int, store: Callable[[int], Job]) -> None:
+    """Launches the job that `store` stores, given the minute whose allowance it draws on.
 
-    Yields the minute that they came from.
+    A plan that does not wait takes all of its calls now, and gets them back if the work does not start.
     """
-    prepaid = 0 if plan.waits else calls
-    quota = Quota(backend, account_id, plan)
+    quota = Quota(backend, record.job.account_id, record.plan)
+    prepaid = 0 if record.plan.waits else calls
     minute = quota.take(prepaid)
     try:
-        yield minute
+        job = store(minute)
+        if not record.local:  # whose own process drives it
+            launch(backend, job)
     except BaseException:
         quota.give_back(minute, prepaid)
         raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import SetupError
 from promptgauge.model.service.account import Account
-from promptgauge.model.service.job import Driver
+from promptgauge.model.service.job import Driver, Job, Steps
 from promptgauge.model.service.plan import Plan
 from promptgauge.model.service.settings import Settings
 from promptgauge.storage.backends.blobs import Blobs
@@ -22,6 +22,7 @@ class Backend:
     settings: Settings
     # The operator's provider keys and addresses. A function, because on AWS they are fetched and can change.
     provider_env: Callable[[], Mapping[str, str]]
+    steps_of: Callable[["Backend", Job], Steps]
 
     def plan_of(self, account: Account) -> Plan:
         try:

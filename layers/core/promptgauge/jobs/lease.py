@@ -1,4 +1,4 @@
-"""One worker owns a job at a time. Runs, sweeps and purges all take their steps under this lease."""
+"""One worker owns a job at a time. Runs, sweeps, imports, exports and purges all take their steps under this lease."""
 
 import asyncio
 import math
@@ -16,6 +16,7 @@ from promptgauge.model.service.job import Job, Next, StepName
 from promptgauge.storage.backends.table import Write
 from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.jobs import JobRecord, deactivation
+from promptgauge.storage.repositories.tombstones import Tombstones
 
 R = TypeVar("R", bound=JobRecord)
 
@@ -44,12 +45,24 @@ def lease_wait_s(backend: Backend, record: JobRecord) -> int:
     return math.ceil(left) if backend.driver.leaves_workers or backend.driver.is_driving(holder) else 0
 
 
-def is_abandoned(backend: Backend, record: JobRecord) -> bool:
-    """Whether the job has not ended, and nothing is behind it."""
+def launch(backend: Backend, job: Job) -> None:
+    """Gives a stored job to the driver. If that fails, so does the job."""
+    try:
+        backend.driver.start(job)
+    except BaseException:
+        backend.steps_of(backend, job).fail()
+        raise
+
+
+def fail_if_abandoned(backend: Backend, records: Documents[R], record: R) -> R:
+    """So that a read never shows a job as going when nothing is behind it."""
     if record.ended or lease_wait_s(backend, record):
-        return False
+        return record
     starting = not record.driven and backend.clock.now() - record.attempt_at < _START_GRACE_S
-    return not starting and not backend.driver.is_driving(record.job)
+    if starting or backend.driver.is_driving(record.job):
+        return record
+    backend.steps_of(backend, record.job).fail()
+    return records.find(record.job.id) or record
 
 
 def request_cancel(backend: Backend, records: Documents[R], job: Job) -> R:
@@ -82,26 +95,19 @@ class LeasedSteps(ABC, Generic[R]):
         """Takes a step other than `fail`, holding the lease."""
 
     @abstractmethod
-    def fail(self) -> None:
-        """Ends this attempt as failed, whoever holds the lease. Does nothing to a job that has moved on."""
+    def fail(self) -> None: ...
 
     def checkpoint(self) -> Callable[[R], object]:
         """What to store with each renewal of the lease."""
         return lambda record: None
 
     def check_deleted(self) -> None:
-        """Called with each renewal, off the event loop. May raise `Superseded`."""
+        """Called with each renewal, off the event loop."""
+        if Tombstones(self.backend.table, self.job.account_id).cover(self.job.suite_id):
+            raise Superseded
 
     def on_heartbeat(self) -> None:
         """Called on the event loop when `record` is fresh."""
-
-    def launch(self) -> None:
-        """Gives the stored job to the driver. If that fails, so does the job."""
-        try:
-            self.backend.driver.start(self.job)
-        except BaseException:
-            self.fail()
-            raise
 
     async def take(self, step: StepName, time_left_s: float) -> Next:
         if step == "fail":
@@ -133,18 +139,6 @@ class LeasedSteps(ABC, Generic[R]):
             record.lease_until = self.backend.clock.now() + LEASE_S
 
         self.record = self._update(owned, *also)
-
-    async def is_cancelled(self) -> bool:
-        """As stored now, and not as of the last heartbeat. Raises `Superseded` for a job that has gone."""
-
-        def read() -> bool:
-            if (record := self.records.find(self.job.id)) is None:
-                raise Superseded
-            self._require_current(record)
-            self.check_deleted()
-            return record.cancelling
-
-        return await in_thread(read)
 
     def confirm_lease(self) -> None:
         """Called before writing, by a worker that may have stalled past its lease."""

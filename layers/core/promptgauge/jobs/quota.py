@@ -64,3 +64,23 @@ class Quota:
 
     def _key(self, minute: int) -> Key:
         return Key(self._partition, f"quota/{minute}")
+
+
+class QuotaAllowance:
+    """The engine's `Allowance`. It draws on the quota a block at a time, to spare the counter a write for each call."""
+
+    def __init__(self, quota: Quota, block: int) -> None:
+        self._quota, self._block, self._left, self._minute = quota, block, 0, -1
+
+    def wait_s(self) -> int:
+        minute = self._quota.minute()
+        if minute != self._minute or not self._left:
+            self._minute, self._left = minute, self._quota.lease(minute, self._block)
+        return 0 if self._left else self._quota.seconds_left()
+
+    def use(self) -> None:
+        self._left -= 1
+
+    def give_back(self) -> None:
+        self._quota.give_back(self._minute, self._left)
+        self._left = 0

@@ -1,16 +1,13 @@
 """Ways to wait that leave nothing running behind them."""
 
 import asyncio
-import signal
-import threading
-from collections.abc import Awaitable, Callable, Coroutine
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from types import FrameType
+from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-
-STOP_SIGNALS = [sign for sign in signal.Signals if sign.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 async def beside(background: Coroutine[Any, Any, object], work: Awaitable[T]) -> T:
@@ -41,57 +38,9 @@ async def in_thread(work: Callable[[], T]) -> T:
         raise
 
 
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    """Runs to the end, from a script or from a notebook, whose own event loop is already running."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
+async def in_parts(parts: Iterator[int], stop_at: float) -> int | None:
+    """Does parts in a thread until one asks for a wait, which is returned: 0 if time ran out, None after the last."""
+    wait_s: int | None
+    while (wait_s := await in_thread(partial(next, parts, None))) == 0 and time.monotonic() <= stop_at:
         pass
-    else:
-        return _beside_a_running_loop(work)
-    return (
-        asyncio.run(_interruptible(work))
-        if threading.current_thread() is threading.main_thread()
-        else asyncio.run(work)
-    )
-
-
-async def _interruptible(work: Coroutine[Any, Any, T]) -> T:
-    """asyncio turns Ctrl-C into a cancellation only under Python's own handler. This does it under any."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    handlers = {sign: handler for sign in STOP_SIGNALS if callable(handler := signal.getsignal(sign))}
-    interrupted = False
-
-    def handle(sign: int, frame: FrameType | None) -> None:
-        nonlocal interrupted
-        try:
-            handlers[signal.Signals(sign)](sign, frame)
-        except KeyboardInterrupt:
-            if interrupted or task is None or task.cancelling():
-                raise
-            interrupted = True
-            loop.call_soon_threadsafe(task.cancel)
-
-    for sign in handlers:
-        signal.signal(sign, handle)
-    try:
-        return await work
-    finally:
-        for sign, handler in handlers.items():
-            signal.signal(sign, handler)
-        if interrupted:
-            raise KeyboardInterrupt
-
-
-def _beside_a_running_loop(work: Coroutine[Any, Any, T]) -> T:
-    with ThreadPoolExecutor(1) as thread:
-        runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        loop = runner.get_loop()
-        task = loop.create_task(work)
-        try:
-            return thread.submit(loop.run_until_complete, task).result()
-        except KeyboardInterrupt:
-            loop.call_soon_threadsafe(task.cancel)
-            raise
-        finally:
-            thread.submit(runner.close).result()
+    return wait_s

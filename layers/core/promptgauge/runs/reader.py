@@ -3,11 +3,10 @@
 from contextlib import suppress
 
 from promptgauge.jobs.backend import Backend
-from promptgauge.jobs.lease import is_abandoned
+from promptgauge.jobs.lease import fail_if_abandoned
 from promptgauge.model.errors import NotFound
 from promptgauge.model.results.run import Run
 from promptgauge.model.shape import Page
-from promptgauge.runs.conclusion import summarised
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer, suites_of_runs
@@ -51,20 +50,12 @@ class RunReader:
 
     def _views(self, suite_id: str, records: list[RunRecord]) -> list[StoredRun]:
         gone = Tombstones(self._backend.table, self._account_id).cases(suite_id)
-        views = [StoredRun(self._backend, self._fail_if_abandoned(record)) for record in records]
+        stored = run_records(self._backend.table, self._account_id, suite_id)
+        views = [StoredRun(self._backend, fail_if_abandoned(self._backend, stored, record)) for record in records]
         for view in views:
             view.gone = gone
             # Until the purge stores the same.
             if gone and view.run.summary and (indexes := view.frozen.indexes_of(gone)):
                 view.run.deleted_cases = view.frozen.erased() + len(indexes)
-                summarised(view)(view.record)
+                view.run.set_summary(view.summarise())
         return views
-
-    def _fail_if_abandoned(self, record: RunRecord) -> RunRecord:
-        if not is_abandoned(self._backend, record):
-            return record
-        from promptgauge.runs.steps import RunSteps  # brings in the checks and providers, which reading seldom needs
-
-        steps = RunSteps(self._backend, record.job)
-        steps.fail()
-        return steps.records.get(record.job.id)

@@ -1,13 +1,10 @@
 """What the API and the web app can ask of runs."""
 
-from typing import Annotated
+from pydantic import Field
 
-from pydantic import Field, StringConstraints
-
+from promptgauge.model.inputs.variant import ModelId
 from promptgauge.model.results.run import MAX_IN_FLIGHT, MAX_REPEAT, RunSpec, Subset
 from promptgauge.model.shape import Shape
-
-ModelId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 
 
 class CostCap(Shape):

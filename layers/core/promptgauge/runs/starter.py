@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from promptgauge.checks.catalogue import judge_calls
 from promptgauge.engine.call_count import CallCount
-from promptgauge.jobs.admission import admitted, begun_once, check_calls, check_spec, require_paid
+from promptgauge.jobs.admission import admit, begun_once, check_spec
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.lease import request_cancel
 from promptgauge.model.clock import new_id
@@ -18,17 +17,16 @@ from promptgauge.model.inputs.variant import Model, Prompt, variants_of
 from promptgauge.model.results.run import Progress, Run, RunSpec
 from promptgauge.model.service.account import Account
 from promptgauge.model.service.job import Job
-from promptgauge.runs.prepare import freeze, vet
+from promptgauge.runs.freeze import freeze
 from promptgauge.runs.reader import RunReader
-from promptgauge.runs.regrade import mark_as_regrade, with_todays_checks
+from promptgauge.runs.regrade import with_todays_checks
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, UploadedRunRequest
-from promptgauge.runs.steps import RunSteps
+from promptgauge.runs.resume import calls_left
 from promptgauge.runs.view import StoredRun
-from promptgauge.runs.window import slots_of
 from promptgauge.storage.backends.table import Item, Put, Write
-from promptgauge.storage.repositories.frozen import Frozen, Manifest
+from promptgauge.storage.repositories.frozen import Manifest
 from promptgauge.storage.repositories.idempotency import IdempotencyKey
-from promptgauge.storage.repositories.jobs import activation
+from promptgauge.storage.repositories.jobs import activation, job_record
 from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer
 from promptgauge.storage.repositories.suites import SuiteStore
 
@@ -75,8 +73,7 @@ class RunStarter:
         def begin(idempotency: IdempotencyKey) -> str:
             _require_ended_and_hosted(source.record, "regrade")
             spec = _judged(source.spec.model_copy(), suite, request)
-            record = self.draft(suite, spec)
-            mark_as_regrade(record.run, source.run)
+            record = self.draft(suite, spec, source.run)
             count = max(suite.case_count, source.frozen.manifest.cases)
             today = self._own_cases(record)
             cases = with_todays_checks(source, today) if self._counts_now(count) else source.cases()
@@ -94,43 +91,72 @@ class RunStarter:
         def begin(idempotency: IdempotencyKey) -> str:
             _require_ended_and_hosted(view.record, "resume")
             check_spec(view.spec, self.plan)
-            calls = 0 if self.plan.waits else _calls_left(view)
-            check_calls(self.plan, 0, calls, f"This run still needs {calls:,}.")
-            with admitted(self._backend, self._account.id, self.plan, calls):
-                claim = idempotency.claim(run_id, self._backend.clock.now())
-                RunSteps(self._backend, self.reopen(view, request.max_cost_usd, None, None, *claim).job).launch()
+            calls = 0 if self.plan.waits else calls_left(view)
+            self.plan.check_calls(0, calls, f"This run still needs {calls:,}.")
+            claim = idempotency.claim(run_id, self._backend.clock.now())
+            view.record.plan = self.plan
+            admit(
+                self._backend, view.record, calls, lambda _: self.reopen(view, request.max_cost_usd, None, *claim).job
+            )
             return run_id
 
         return self._once(suite_id, key, f"resume {run_id} {request}", begin)
 
-    def draft(self, suite: Suite, spec: RunSpec) -> RunRecord:
+    def draft(self, suite: Suite, spec: RunSpec, regrade_of: Run | None = None) -> RunRecord:
         job = Job(kind="run", account_id=self._account.id, suite_id=suite.id, id=new_id())
         run = Run(id=job.id, suite_id=suite.id, suite_name=suite.name, created_at=self._backend.clock.stamp())
         run.models = list(dict.fromkeys(variant.model.id for variant in spec.variants))
         run.judge_model = spec.judge.id if spec.judge else None
+        if regrade_of:
+            # Grading outputs again does not make them whole, nor fit to be a baseline.
+            run.regrade_of, run.models, run.partial = regrade_of.id, regrade_of.models, regrade_of.partial
+            run.held_to_baseline = False if regrade_of.held_to_baseline is False else None
         return RunRecord(job=job, plan=self.plan, attempt_at=self._backend.clock.now(), run=run)
 
-    def store(self, record: RunRecord, *also: Write) -> None:
-        job = record.job
-        self._suites.write_within(
-            job.suite_id,
-            run_records(self._backend.table, job.account_id, job.suite_id).creation(job.id, record),
-            Put(Item(suite_pointer(job.account_id, job.id), job.suite_id.encode())),
-            self._suites.run_counted(job.suite_id),
-            activation(job),
-            *also,
-        )
-
-    def reopen(
+    def begin(
         self,
-        view: StoredRun,
-        max_cost_usd: float | None,
-        local: LocalAccess | None,
-        change: Callable[[RunRecord], None] | None,
-        *also: Write,
-    ) -> RunRecord:
+        record: RunRecord,
+        spec: RunSpec,
+        cases: Iterable[Case],
+        writes: Callable[[CallCount], Iterable[Write]],
+        local: LocalAccess | None = None,
+        *,
+        need_keys: bool = True,
+        freeze_now: bool = True,
+    ) -> None:
+        """Where every run starts. `writes` are stored with it, and may refuse it now that its cases have been read."""
+        backend, job, view = self._backend, record.job, StoredRun(self._backend, record)
+        env = local.env if local else backend.provider_env()
+
+        def store(minute: int) -> Job:
+            self._suites.write_within(
+                job.suite_id,
+                *writes(counted),
+                run_records(backend.table, job.account_id, job.suite_id).creation(job.id, record),
+                Put(Item(suite_pointer(job.account_id, job.id), job.suite_id.encode())),
+                self._suites.run_counted(job.suite_id),
+                activation(job),
+            )
+            return job
+
+        try:
+            if freeze_now:
+                counted = freeze(view, spec, cases, env, local, need_keys=need_keys)
+            else:  # Prepare does it. One case shows whether the models can be called.
+                counted = CallCount(spec.model_copy(), regrade=record.run.regrade_of is not None)
+                for case in islice(cases, 1):
+                    counted.count(case)
+                counted.settle_models(env, local)
+                view.frozen.put_manifest(Manifest(spec=spec))
+            admit(backend, record, counted.calls, store)
+        except BaseException:
+            if job_record(backend.table, job) is None:
+                view.frozen.delete()
+            raise
+
+    def reopen(self, view: StoredRun, max_cost_usd: float | None, local: LocalAccess | None, *also: Write) -> RunRecord:
         """Queues the run again under its next attempt, to finish it and retry its errors."""
-        manifest, job = view.frozen.manifest, view.record.job
+        manifest, given = view.frozen.manifest, view.record
         cap = manifest.spec.max_cost_usd = max_cost_usd or manifest.spec.max_cost_usd
         if max_cost_usd:  # it can be kept only if every price is known
             counted = CallCount(manifest.spec.model_copy(), regrade=view.run.regrade_of is not None)
@@ -141,28 +167,25 @@ class RunStarter:
             raise InvalidInput(f"This run has spent ${view.run.spent_usd:.4f}. Resume it with a cost cap above that.")
 
         def requeue(record: RunRecord) -> None:
-            if record.job.attempt != job.attempt:
+            if record.job.attempt != given.job.attempt:
                 raise Conflict("This run has just been resumed by someone else.")
             record.raise_attempt(self._backend.clock.now())
             record.driven = record.local  # its process already holds the attempt's lock
             record.plan, record.cancelling, record.retrying = self.plan, False, True
+            record.gate, record.reports = given.gate, given.reports
             record.provider_state = ProviderState(dropped=record.provider_state.dropped)
             record.window, record.settled = 0, Progress(total=record.settled.total)
             run = record.run
-            run.status, run.error, run.finished_at, run.summary = "queued", None, None, None
-            run.notes, run.halted = [], []
-            if change:
-                change(record)
+            run.status, run.error, run.finished_at, run.summary, run.halted = "queued", None, None, None, []
+            run.notes, run.held_to_baseline = given.run.notes if local else [], given.run.held_to_baseline
 
         view.frozen.put_manifest(manifest)
-        return run_records(self._backend.table, job.account_id, job.suite_id).update(
-            job.id, requeue, activation(job), *also
-        )
+        records = run_records(self._backend.table, given.job.account_id, given.job.suite_id)
+        return records.update(given.job.id, requeue, activation(given.job), *also)
 
     def _once(self, suite_id: str, key: str | None, request: str, begin: Callable[[IdempotencyKey], str]) -> Run:
-        require_paid(self.plan)
-        idempotency = IdempotencyKey(self._backend.table, self._account.id, key, f"{suite_id} {request}")
-        return self._reader.view(suite_id, begun_once(idempotency, begin)).run
+        run_id = begun_once(self._backend, self._account, key, f"{suite_id} {request}", begin)
+        return self._reader.view(suite_id, run_id).run
 
     def _own_cases(self, record: RunRecord) -> Iterable[Case]:
         cases = self._suites.cases(record.job.suite_id)
@@ -175,27 +198,11 @@ class RunStarter:
     def _admit(
         self, record: RunRecord, spec: RunSpec, cases: Iterable[Case], count: int | None, idempotency: IdempotencyKey
     ) -> str:
-        backend, plan = self._backend, self.plan
-        check_spec(spec, plan)
-        whole = self._counts_now(count)
-        counted = CallCount(spec if whole else spec.model_copy(), regrade=record.run.regrade_of is not None)
-        cases = list(counted.counting(islice(cases, plan.max_cases + 1 if whole else 1)))
-        if whole:
-            vet(backend, counted, plan, None)
-        else:
-            counted.settle_models(backend.provider_env(), None)
-        with admitted(backend, self._account.id, plan, counted.calls):
-            frozen = Frozen(backend.blobs, record.job)
-            try:
-                if whole:
-                    freeze(backend, record, spec, cases, None)
-                else:
-                    frozen.put_manifest(Manifest(spec=spec))
-                self.store(record, *idempotency.claim(record.job.id, backend.clock.now()))
-            except BaseException:
-                frozen.delete()
-                raise
-            RunSteps(backend, record.job).launch()
+        check_spec(spec, self.plan)
+        claim = idempotency.claim(record.job.id, self._backend.clock.now())
+        self.begin(
+            record, spec, islice(cases, self.plan.max_cases + 1), lambda _: claim, freeze_now=self._counts_now(count)
+        )
         return record.job.id
 
 
@@ -213,20 +220,3 @@ def _require_ended_and_hosted(record: RunRecord, verb: str) -> None:
         raise Conflict(f"This run came from a file, whose keys and scripts only the command line has: {verb} it there.")
     if not record.ended:
         raise Conflict(f"This run is still going. Wait for it, or cancel it, and then {verb} it.")
-
-
-def _calls_left(view: StoredRun) -> int:
-    spec = view.spec
-    stored = {result.position: result for result in view.results()}
-    calls = 0
-    for index in range(view.frozen.manifest.cases):
-        if case := view.case(index):
-            for slot in slots_of(index, case, spec):
-                result = stored.get(slot.position)
-                if result is None or result.output is None:
-                    if not view.run.regrade_of:
-                        calls += (case.provider_output is None) + judge_calls(case) + (spec.rubric is not None)
-                    continue
-                calls += judge_calls(case) if result.status in ("pending", "error") else 0
-                calls += spec.rubric is not None and result.judge_score is None
-    return calls

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from promptgauge.analysis.summary import summarise
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import NotFound
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import Run, RunSpec
 from promptgauge.model.results.score import score_of
+from promptgauge.model.results.summary import Summary
 from promptgauge.model.shape import Page
 from promptgauge.storage.repositories.frozen import Frozen
 from promptgauge.storage.repositories.runs import ResultStore, RunRecord
@@ -65,6 +67,9 @@ class StoredRun:
                 yield from (score_of(result, case) for case, result in self.between(self.positions(window)))
             else:
                 yield from (score for score in scores if score.case_id not in self.gone)
+
+    def summarise(self) -> Summary:
+        return summarise(self.scores(), self.spec.variants, self.run.partial)
 
     def at(self, positions: Iterable[int]) -> Iterator[tuple[Case, Result]]:
         """Neighbours are fetched together."""

@@ -1,82 +1,107 @@
-"""The stretch of a run that one Generate and one Judge work through."""
+"""The stretch of a run that one Generate and one Judge work through. Its results are stored behind the calls."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import TypeVar
 
 from promptgauge.checks.scoring import is_unfinished
+from promptgauge.jobs.tasks import beside, in_thread
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.result import Result, Score
-from promptgauge.model.results.run import Progress, RunSpec
+from promptgauge.model.results.run import Progress, Slot
 from promptgauge.model.results.score import score_of
 from promptgauge.runs.view import StoredRun
+from promptgauge.storage.backends.table import Item
 
+T = TypeVar("T")
 
-class Slot(NamedTuple):
-    """The place of one result."""
-
-    position: int
-    case: Case
-    variant: Variant
-    repeat: int
-
-
-def slots_of(index: int, case: Case, spec: RunSpec) -> Iterator[Slot]:
-    for number, variant in enumerate(spec.variants, index * len(spec.variants)):
-        if case.variants is None or variant.name in case.variants:
-            for repeat in range(spec.repeat):
-                yield Slot(number * spec.repeat + repeat, case, variant, repeat)
+_FLUSH_EVERY_S = 0.05
+# Past this, the calls wait for the store: it bounds memory, and what a crash can lose.
+_BACKLOG_RESULTS = 500
+_BACKLOG_CHARS = 4 << 20
 
 
 class Window:
     """Built from what is stored, so that a step taken twice neither repeats nor recounts anything."""
 
-    def __init__(self, view: StoredRun, number: int) -> None:
-        self._view, self.number = view, number
-        self._rubric = view.spec.rubric
+    def __init__(self, view: StoredRun, number: int, put_all: Callable[[list[Item]], None]) -> None:
+        self._view, self.number, self._put_all = view, number, put_all
         finished = view.store.scores(number)
-        self.sealed = finished is not None
-        self.scores: dict[int, Score] = {score.position: score for score in finished or ()}
+        self._sealed = finished is not None
+        self._scores: dict[int, Score] = {score.position: score for score in finished or ()}
         self.unfinished: set[int] = set()
-        if not self.sealed:
-            for case, result in view.between(view.positions(number)):
-                self.note(case, result)
-
-    def note(self, case: Case, result: Result) -> None:
-        self.scores[result.position] = score_of(result, case)
-        if is_unfinished(result, self._rubric):
-            self.unfinished.add(result.position)
-        else:
-            self.unfinished.discard(result.position)
+        self._backlog: dict[int, tuple[Case, Result]] = {}
+        self._backlog_chars = 0
+        self._unstored: dict[int, Item] = {}
+        self._flushing = asyncio.Lock()
+        for case, result in () if self._sealed else view.between(view.positions(number)):
+            self._note(case, result)
 
     def empty_slots(self) -> Iterator[Slot]:
         # A regrade has only the outputs that it was given.
-        if self.sealed or self._view.run.regrade_of:
-            return
-        spec = self._view.spec
-        for index in self._view.indexes(self.number):
+        for index in () if self._sealed or self._view.run.regrade_of else self._view.indexes(self.number):
             if case := self._view.case(index):
-                for slot in slots_of(index, case, spec):
-                    if slot.position not in self.scores:
-                        yield slot
+                yield from (slot for slot in self._view.spec.slots(index, case) if slot.position not in self._scores)
 
-    def unfinished_results(self) -> Iterator[tuple[Case, Result]]:
-        if self.unfinished:
-            stored = self._view.between(range(min(self.unfinished), max(self.unfinished) + 1))
-            yield from ((case, result) for case, result in stored if result.position in self.unfinished)
+    def unfinished_slots(self) -> Iterator[Slot]:
+        variants = {variant.name: variant for variant in self._view.spec.variants}
+        span = range(min(self.unfinished, default=0), max(self.unfinished, default=-1) + 1)
+        for case, result in self._view.between(span):
+            if result.position in self.unfinished:
+                yield Slot(result.position, case, variants[result.variant], result.repeat, result)
+
+    async def add(self, case: Case, result: Result) -> None:
+        """A result that changes before the next flush is stored only once."""
+        if result.position not in self._backlog:
+            texts = (result.output, *(message.get("content") for message in result.prompt or ()))
+            self._backlog_chars += sum(len(str(text)) for text in texts)
+        self._backlog[result.position] = case, result
+        if len(self._backlog) > _BACKLOG_RESULTS or self._backlog_chars >= _BACKLOG_CHARS:
+            await self._flush()
+
+    async def storing(self, work: Awaitable[T]) -> T:
+        """Awaits the work that adds results, and stores all of them however it ends."""
+
+        async def keep_flushing() -> None:
+            while True:
+                await asyncio.sleep(_FLUSH_EVERY_S)
+                await self._flush()
+
+        try:
+            return await beside(keep_flushing(), work)
+        finally:
+            await asyncio.shield(self._flush())
 
     def seal(self) -> None:
-        if not self.sealed:
-            self._view.store.put_scores(self.number, [self.scores[position] for position in sorted(self.scores)])
+        if not self._sealed:
+            self._view.store.put_scores(self.number, [self._scores[position] for position in sorted(self._scores)])
 
     def progress(self, settled: Progress) -> Progress:
-        statuses = Counter([score.status for score in self.scores.values()])
+        statuses = Counter([score.status for score in self._scores.values()])
         return Progress(
             total=settled.total,
-            generated=settled.generated + len(self.scores),
-            done=settled.done + len(self.scores) - len(self.unfinished),
+            generated=settled.generated + len(self._scores),
+            done=settled.done + len(self._scores) - len(self.unfinished),
             passed=settled.passed + statuses["passed"],
             failed=settled.failed + statuses["failed"],
             errors=settled.errors + statuses["error"],
         )
+
+    async def _flush(self) -> None:
+        async with self._flushing:
+            for position, (case, result) in self._backlog.items():
+                self._note(case, result)
+                self._unstored[position] = self._view.store.item(result)
+            self._backlog, self._backlog_chars = {}, 0
+            if self._unstored:
+                await in_thread(partial(self._put_all, [*self._unstored.values()]))
+                self._unstored = {}  # not before: a cancelled flush never learns whether they were stored
+
+    def _note(self, case: Case, result: Result) -> None:
+        self._scores[result.position] = score_of(result, case)
+        if is_unfinished(result, self._view.spec.rubric):
+            self.unfinished.add(result.position)
+        else:
+            self.unfinished.discard(result.position)

@@ -3,13 +3,12 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 
 from promptgauge.jobs.backend import Backend
-from promptgauge.jobs.lease import DONE, LeasedSteps, Superseded
+from promptgauge.jobs.lease import DONE, LeasedSteps
 from promptgauge.jobs.purge_request import request_purge
-from promptgauge.jobs.tasks import in_thread
+from promptgauge.jobs.tasks import in_parts
 from promptgauge.model.errors import NotFound
 from promptgauge.model.service.job import Job, Next, StepName
 from promptgauge.storage.backends.table import ConditionFailed, Delete, Write
@@ -18,7 +17,6 @@ from promptgauge.storage.repositories.imports import ImportRecord, StagedFiles, 
 from promptgauge.storage.repositories.jobs import deactivation
 from promptgauge.storage.repositories.layout import suite_path
 from promptgauge.storage.repositories.suites import SuiteStore
-from promptgauge.storage.repositories.tombstones import Tombstones
 
 _DELETED_A_PART = 960
 
@@ -32,16 +30,8 @@ class ImportSteps(LeasedSteps[ImportRecord]):
         self._hiding = hiding_key(suite_path(job.account_id, job.suite_id), job.id)
 
     async def perform(self, step: StepName, time_left_s: float) -> Next:
-        stop_at = time.monotonic() + time_left_s / 2
         parts = {"adding": self._add, "discarding": self._discard, "undoing": self._undo}[self.record.state]()
-        while await in_thread(partial(next, parts, False)):
-            if time.monotonic() > stop_at:
-                return Next("prepare")
-        return DONE
-
-    def check_deleted(self) -> None:
-        if Tombstones(self.backend.table, self.job.account_id).cover(self.job.suite_id):
-            raise Superseded
+        return DONE if await in_parts(parts, time.monotonic() + time_left_s / 2) is None else Next("prepare")
 
     def fail(self) -> None:
         def stop_adding(record: ImportRecord) -> None:
@@ -65,7 +55,7 @@ class ImportSteps(LeasedSteps[ImportRecord]):
                 if record.state == "undoing":
                     request_purge(self.backend, self.job.account_id)
 
-    def _add(self) -> Iterator[bool]:
+    def _add(self) -> Iterator[int]:
         job, (upload_id, batches) = self.job, self.record.upload
         if not self.record.batches_done:
             yield from self._clear()
@@ -74,7 +64,7 @@ class ImportSteps(LeasedSteps[ImportRecord]):
             self.confirm_lease()
             self.backend.table.put_all([documents.creation(case.id, case).item for case in cases])
             self.save(_progress(self.record.done + len(cases), number + 1))
-            yield True
+            yield 0
         self._suites.delete_upload(job.suite_id, upload_id, batches)
         counted = self._suites.cases_counted(job.suite_id, self.record.total, self.record.plan.max_cases)
         staged = StagedFiles(self.backend.table, job.account_id, job.suite_id).key(job.id)
@@ -88,24 +78,24 @@ class ImportSteps(LeasedSteps[ImportRecord]):
             self.save(full)
             yield from self._discard()
 
-    def _discard(self) -> Iterator[bool]:
+    def _discard(self) -> Iterator[int]:
         yield from self._clear()
         self._suites.delete_upload(self.job.suite_id, *self.record.upload)
         self._finish("failed", Delete(self._hiding))
 
-    def _undo(self) -> Iterator[bool]:
+    def _undo(self) -> Iterator[int]:
         for ids in self._stored_ids():
             self.save(_progress(self.record.done + self._suites.delete_cases(self.job.suite_id, ids)))
-            yield True
+            yield 0
         request_purge(self.backend, self.job.account_id)
         self._finish("undone")
 
-    def _clear(self) -> Iterator[bool]:
+    def _clear(self) -> Iterator[int]:
         """No run has seen hidden cases, so they need no tombstones."""
         for ids in self._stored_ids():
             self.confirm_lease()
             self.backend.table.delete_all([*map(self._suites.cases(self.job.suite_id).key, ids)])
-            yield True
+            yield 0
 
     def _stored_ids(self) -> Iterator[list[str]]:
         ids = self._suites.imported_ids(self.job.suite_id, self.job.id)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from promptgauge.jobs.backend import Backend
-from promptgauge.jobs.lease import is_abandoned
+from promptgauge.jobs.lease import fail_if_abandoned, launch
 from promptgauge.jobs.purge_request import request_purge
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, NotFound
@@ -17,7 +17,6 @@ from promptgauge.storage.repositories.imports import ImportRecord, StagedFiles, 
 from promptgauge.storage.repositories.jobs import activation
 from promptgauge.storage.repositories.layout import suite_path
 from promptgauge.storage.repositories.suites import GROUP_CASES, SuiteStore, case_groups, too_many_cases
-from promptgauge.suites.import_steps import ImportSteps
 
 # Cases and bytes. A batch is a few seconds' work for the job.
 _BATCH = (2500, 8_000_000)
@@ -47,10 +46,7 @@ class Imports:
 
     def find(self, file_id: str) -> ImportRecord | None:
         record = self._records.find(file_id)
-        if record and is_abandoned(self._backend, record):
-            ImportSteps(self._backend, record.job).fail()
-            return self._records.find(file_id)
-        return record
+        return record and fail_if_abandoned(self._backend, self._records, record)
 
     def latest(self) -> list[ImportRecord]:
         return list(self._records.all(newest_first=True, limit=_LISTED))
@@ -89,7 +85,7 @@ class Imports:
                 raise too_many_cases(self._plan.max_cases) from None
         else:
             if not record.ended:
-                ImportSteps(self._backend, job).launch()
+                launch(self._backend, job)
 
     def undo(self, file_id: str) -> None:
         """Deletes the import's cases, with any edits to them and their results."""
@@ -111,7 +107,7 @@ class Imports:
             record.raise_attempt(self._backend.clock.now())
 
         with suppress(Conflict):
-            ImportSteps(self._backend, self._records.update(file_id, reopen, activation(record.job)).job).launch()
+            launch(self._backend, self._records.update(file_id, reopen, activation(record.job)).job)
 
     def _keep(self, cases: Sequence[Case]) -> tuple[str, int]:
         upload_id, batches = new_id(), list(case_groups(cases, *_BATCH))

@@ -10,19 +10,17 @@ from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.check import CheckVerdict, terms
 from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.judged.graded import GradedCheck
-from promptgauge.checks.judged.judge import Judge, briefing
-from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser
+from promptgauge.checks.judged.judge import briefing
+from promptgauge.checks.judged.verdicts import on_scale, remark
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.inputs.criteria import (
     DEFAULT_CRITERIA,
     DEFAULT_THRESHOLD,
     MAX_CRITERIA,
-    CriteriaScores,
     Criterion,
     CriterionScore,
 )
-from promptgauge.model.inputs.variant import Message, Model
+from promptgauge.model.inputs.variant import Message
 from promptgauge.templates.render import as_text
 
 DESCRIPTIONS = {
@@ -63,16 +61,6 @@ def read_criteria(given: Any) -> list[Criterion]:
     return list(criteria.values())
 
 
-async def score_criteria(
-    judge: Judge, model: Model | None, criteria: Sequence[Criterion], task: str, output: str, context: str | None = None
-) -> CriteriaScores:
-    """`context` is further evidence, such as an agent's changes. Raises `CallFailed` or `InvalidVerdict`."""
-    check = Criteria(CheckSpec(type="criteria", value=criteria), None)
-    parse = verdict_parser(("criteria",), check._read, [task, output, context or ""])
-    found = await judge.ask(model, _briefing(criteria, task, output, context), parse)
-    return CriteriaScores(overall_score=found.score, criteria=list(found.parts), feedback=found.feedback)
-
-
 class Criteria(GradedCheck):
     type = "criteria"
     needs_value = False
@@ -83,7 +71,6 @@ class Criteria(GradedCheck):
         self.context = as_text((self.spec.config or {}).get("context"))
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
-        subject.may_wait()
         messages = _briefing(self.criteria, subject.input, subject.text, self.context)
         listed = _listed(self.criteria)
         return await self.ask(subject, messages, ("criteria",), self._read, criteria=listed, rubric=listed)

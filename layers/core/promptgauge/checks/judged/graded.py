@@ -42,7 +42,7 @@ class GradedCheck(Check):
         rubric_prompt_needs(self.spec)
 
     def judge(self, subject: CheckInput) -> Judge:
-        judge = subject.may_wait()
+        judge = subject.its_judge
         if has_own_settings(self.spec):
             need_local(subject.local, "A judge with its own settings")
         return judge
@@ -85,7 +85,6 @@ class LlmRubric(GradedCheck):
         self.low, self.high = _scale(self.spec, 1)
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
-        subject.may_wait()
         messages = briefing(
             "Decide whether the output meets the rubric. The input is there only as background.",
             f'{{"reason": <a short explanation>, "pass": <true or false>, "score": <{self.low:g} to {self.high:g}>}}',
@@ -117,7 +116,6 @@ class Factuality(GradedCheck):
             raise InvalidInput("each score in its config must be a number from 0 to 1.")
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
-        subject.may_wait()
         choices = " ".join(f"({letter}) {meaning}" for letter, (_, meaning) in _CATEGORIES.items())
         messages = briefing(
             f"Compare the facts in the output with those in the reference, ignoring style. Choose: {choices}",
@@ -146,7 +144,6 @@ class GEval(GradedCheck):
         self.low, self.high = _scale(self.spec, 10)
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
-        subject.may_wait()
         marks = []
         for criterion in self.criteria:
             messages = briefing(
@@ -195,7 +192,7 @@ async def judge_by_rubric(subject: CheckInput, rubric: str) -> CheckVerdict:
         '{"reason": <a short explanation>, "score": <0 to 100>}',
         {"rubric": rubric, "input": subject.input, "expected": subject.case.expected or None, "output": subject.text},
     )
-    return await subject.may_wait().ask(None, messages, verdict_parser(("score",), _read_mark, subject.untrusted))
+    return await subject.its_judge.ask(None, messages, verdict_parser(("score",), _read_mark, subject.untrusted))
 
 
 def _read_mark(found: dict[str, Any]) -> CheckVerdict:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from promptgauge.hosting.steps import steps_of
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import Conflict, PromptgaugeError, StorageError
@@ -72,7 +71,7 @@ class ThreadDriver:
 
     def _drive(self, job: Job, lock: BaseFileLock) -> None:
         try:
-            asyncio.run(drive(steps_of(self.backend, job), self.backend.clock))
+            asyncio.run(drive(self.backend.steps_of(self.backend, job), self.backend.clock))
         except Exception:
             log.exception("%s failed", job.name)
         finally:

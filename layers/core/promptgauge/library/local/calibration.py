@@ -1,6 +1,5 @@
 """Measures a judge: against labels in a file, marks set in the web app, or another judge."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -12,14 +11,14 @@ from promptgauge.formats.datasets.labels import LabelColumns, labelled_outputs
 from promptgauge.formats.suite.grading import load_grading
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.runner import Replies, Runner
+from promptgauge.library.local.runner import Runner
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import Case, CheckSpec
 from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.variant import Model, Prompt, variants_of
 from promptgauge.model.results.calibration import Calibration, Judged
 from promptgauge.model.results.result import Result
-from promptgauge.model.results.run import Progress, RunSpec, RunView
+from promptgauge.model.results.run import RunSpec, RunView
 from promptgauge.providers.catalogue import check_model
 from promptgauge.runs.marks import Marks
 from promptgauge.runs.view import StoredRun
@@ -29,12 +28,10 @@ from promptgauge.runs.view import StoredRun
 class Calibrator:
     """`request` holds the judge under test, and its rubric or model-graded checks. Each judging is a stored run."""
 
-    data: DataFolder
-    replies: Replies
+    runner: Runner
     request: EvalRequest
     against: str | None
     threshold: float
-    on_progress: Callable[[Progress], None] | None = None
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -46,7 +43,7 @@ class Calibrator:
         return self._measure(path.name, [case for case, _ in rows], [label for _, label in rows])
 
     def on_run(self, view: RunView, first_n: int | None) -> Calibration:
-        marks, spec = {} if self.against else _marks(self.data, view), view.spec
+        marks, spec = {} if self.against else _marks(self.runner.data, view), view.spec
         found = view.at(sorted(marks) if marks else (score.position for score in view.scores()))
         rows = list(islice(((case, result) for case, result in found if result.output is not None), first_n))
         if not rows:
@@ -71,7 +68,7 @@ class Calibrator:
                 raise InvalidInput(f"--against names the judge being measured, {self.against}. Name another.")
             other = _judging(cases, replace(request, judge=self.against), own)
             if judge := other.spec.judge:  # before the first judge is paid
-                check_model(judge, other.local.env, other.local, need_key=not self.replies.replay)
+                check_model(judge, other.local.env, other.local, need_key=not self.runner.replay)
         rows = stored or self._judge(_judging(cases, request, own))
         for row, label in zip(rows, labels, strict=True):
             row.label = label
@@ -82,7 +79,7 @@ class Calibrator:
 
     def _judge(self, evaluation: Evaluation) -> list[Judged]:
         """A row for each case, even if the run stops early."""
-        view = Runner(self.data, self.replies, self.on_progress).run(evaluation)
+        view = self.runner.run(evaluation)
         rows = {
             case.id: judged(view.spec, case, result, id_=case.name, label=None)
             for case, result in view.at(score.position for score in view.scores() if score.status != "pending")

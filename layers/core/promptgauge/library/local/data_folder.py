@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from promptgauge.analysis.standing import may_be_baseline, standing_of
+from promptgauge.analysis.standing import newest_baseline, standing_of
 from promptgauge.hosting.local import open_backend
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.drivers.threads import ThreadDriver
 from promptgauge.model.clock import Clock, new_id
-from promptgauge.model.errors import NotFound
+from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS, Suite
 from promptgauge.model.results.run import Run, RunView
@@ -30,16 +30,16 @@ class DataFolder:
     """The store is opened when it is first used, so that reading results files needs none."""
 
     def __init__(self, env: Mapping[str, str], *, rpm: int | None = None, clock: Clock | None = None) -> None:
-        self.env, self._rpm, self._clock = env, rpm, clock or Clock()
+        self.env, self.rpm, self._clock = env, rpm, clock or Clock()
         self.account = Account(id=LOCAL_ACCOUNT_ID, email="", plan="owner", created_at=self._clock.stamp())
 
     @cached_property
     def backend(self) -> Backend:
-        return open_backend(self.env, rpm=self._rpm, clock=self._clock)
+        return open_backend(self.env, rpm=self.rpm, clock=self._clock)
 
     @cached_property
     def plan(self) -> Plan:
-        return read_settings(self.env, owner_requests_per_minute=self._rpm).plans[self.account.plan]
+        return read_settings(self.env, owner_requests_per_minute=self.rpm).plans[self.account.plan]
 
     @cached_property
     def suites(self) -> SuiteStore:
@@ -103,6 +103,12 @@ class DataFolder:
             return ResultsFile(Path(reference))
         return self.stored(reference)
 
+    def failing_cases(self, reference: str | Path) -> set[str]:
+        earlier = self.find(reference)
+        if failing := {score.case_id for score in earlier.scores() if score.status in ("failed", "error")}:
+            return failing
+        raise InvalidInput(f"--filter-failing: no case failed in run {earlier.run.id}, so there is nothing to run.")
+
     def beside(self, reference: str | Path, candidate: RunView) -> RunView:
         """As `find`, for a run to compare another with: `latest` and `previous` skip those that miss cases."""
         if reference not in RECENT:
@@ -116,9 +122,9 @@ class DataFolder:
         """As `find`, for a gate: there `latest` and `previous` both mean the newest run that may be a baseline."""
         if reference not in RECENT:
             return self.find(reference)
-        for run in self.runs(self.suites.of_source(source)):
-            if may_be_baseline(run) and run.id != but:
-                return self.reader.view(run.suite_id, run.id)
+        runs = self.runs(self.suites.of_source(source))
+        if chosen := newest_baseline(run for run in runs if run.id != but):
+            return self.reader.view(chosen.suite_id, chosen.id)
         raise NotFound(
             "This suite has no earlier completed run of all its cases. "
             "Run it once without --baseline or a filter, or name a results file."

@@ -4,16 +4,15 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from promptgauge.analysis import compare as verdicts
 from promptgauge.formats.environment import read_env
-from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest, Given
-from promptgauge.library.local.conclusion import Conclusion
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.runner import Replies, Runner
-from promptgauge.library.outcome import Outcome
+from promptgauge.library.local.outcome import Outcome
+from promptgauge.library.local.runner import Runner
+from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.gate import GateRules
 from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.results.run import RunView
@@ -42,6 +41,12 @@ def evaluate(
     min_pass_rate: float | None = None,
     baseline: RunReference | None = None,
     max_drop: float | None = None,
+    metric: Metric | None = None,
+    filter_first_n: int | None = None,
+    filter_pattern: str | None = None,
+    filter_metadata: str | Sequence[str] = (),
+    filter_failing: RunReference | None = None,
+    resume: Outcome | str | None = None,
 ) -> Outcome:
     """Runs a suite file, Python objects, or a file with some of its parts replaced. The run is stored.
 
@@ -62,17 +67,33 @@ def evaluate(
         repeat=repeat,
         max_concurrency=max_concurrency,
         max_cost=max_cost,
+        filter_first_n=filter_first_n,
+        filter_pattern=filter_pattern,
+        filter_metadata=[filter_metadata] if isinstance(filter_metadata, str) else filter_metadata,
     )
     request = replace(request, datasets=[cases]) if isinstance(cases, str | Path) else replace(request, rows=cases)
-    evaluation = load_evaluation(request)
     data = DataFolder(read_env())
-    earlier = baseline.view if isinstance(baseline, Outcome) else None
-    reference = earlier.run.id if earlier else None if baseline is None else str(baseline)
-    rules = GateRules(min_pass_rate=min_pass_rate, baseline=reference, max_drop=max_drop)
-    conclusion = Conclusion(data, evaluation.source, rules, evaluation.output_paths, baseline=earlier)
-    replies = Replies(cache, Path(record) if record else None, Path(replay) if replay else None)
-    outcome = conclusion.measure(Runner(data, replies, conclusion=conclusion, on_note=warnings.warn).run(evaluation))
-    conclusion.write_reports(outcome)
+    if filter_failing is not None:
+        request.filter_case_ids = data.failing_cases(_reference(filter_failing))
+    if metric not in (None, *get_args(Metric)):
+        raise InvalidInput(f"Unknown metric {metric!r}. Choose one of {', '.join(get_args(Metric))}.")
+    runner = Runner(
+        data,
+        GateRules(
+            min_pass_rate=min_pass_rate,
+            baseline=None if baseline is None else _reference(baseline),
+            max_drop=max_drop,
+            metric=metric,
+        ),
+        baseline.view if isinstance(baseline, Outcome) else None,
+        cache=cache,
+        record=Path(record) if record else None,
+        replay=Path(replay) if replay else None,
+        on_note=warnings.warn,
+    )
+    outcome = runner.evaluate(request) if resume is None else runner.resume(_reference(resume), request)
+    for path in outcome.reports:
+        outcome.write(path)
     return outcome
 
 
@@ -83,6 +104,10 @@ def compare(baseline: RunReference, candidate: RunReference | None = None, *, me
     new = _view(candidate)
     old = baseline.view if isinstance(baseline, Outcome) else DataFolder(read_env()).beside(baseline, new)
     return verdicts.compare(old, new, metric)
+
+
+def _reference(run: RunReference) -> str:
+    return run.run.id if isinstance(run, Outcome) else str(run)
 
 
 def _view(reference: RunReference) -> RunView:

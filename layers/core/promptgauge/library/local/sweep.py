@@ -19,8 +19,8 @@ from promptgauge.improve.specs import is_evaluated, scoring_of, title_of
 from promptgauge.improve.starter import SweepStarter
 from promptgauge.improve.steps import SweepSteps
 from promptgauge.jobs.drivers.threads import drive
-from promptgauge.jobs.tasks import wait_for
 from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.library.local.interrupts import wait_for
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.criteria import Criterion
 from promptgauge.model.inputs.local_access import LocalAccess

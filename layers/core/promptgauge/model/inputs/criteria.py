@@ -27,10 +27,3 @@ class Criterion(Shape):
 class CriterionScore(Shape):
     name: str
     score: float
-
-
-class CriteriaScores(Shape):
-    # The weighted mean, computed here and never by the judge.
-    overall_score: float
-    criteria: list[CriterionScore]
-    feedback: str = ""

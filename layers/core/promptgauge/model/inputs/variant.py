@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from itertools import count, product
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from promptgauge.model.shape import Shape
 
 Message = dict[str, Any]
+# As a request names a model.
+ModelId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 # With any of these settings, one model id may stand for different models.
 OWN_SERVER = ("apiBaseUrl", "apiHost", "headers", "apiKey", "apiKeyEnvar", "organization")
 

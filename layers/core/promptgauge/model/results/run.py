@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
@@ -18,6 +18,17 @@ MAX_IN_FLIGHT = 256
 MAX_REPEAT = 1000
 
 
+class Slot(NamedTuple):
+    """The place of one result in a run."""
+
+    position: int
+    case: Case
+    variant: Variant
+    repeat: int = 0
+    # Where there is an output already, and only its grading is left.
+    result: Result | None = None
+
+
 class RunSpec(Shape):
     """All that decides a run's calls, but its cases. Frozen with the run."""
 
@@ -31,6 +42,13 @@ class RunSpec(Shape):
     delay_ms: int = Field(default=0, ge=0)
     timeout_s: float | None = Field(default=None, gt=0)
     max_cost_usd: float | None = Field(default=None, gt=0)
+
+    def slots(self, index: int, case: Case) -> Iterator[Slot]:
+        """Those of the case at this index."""
+        for number, variant in enumerate(self.variants, index * len(self.variants)):
+            if case.variants is None or variant.name in case.variants:
+                for repeat in range(self.repeat):
+                    yield Slot(number * self.repeat + repeat, case, variant, repeat)
 
 
 class Progress(Shape):
@@ -82,6 +100,17 @@ class Run(Shape):
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+    def set_summary(self, summary: Summary) -> None:
+        self.summary = summary
+        self.progress = Progress(
+            total=summary.total if self.status == "completed" and not self.regrade_of else self.progress.total,
+            generated=summary.total,
+            done=summary.total - summary.pending,
+            passed=summary.passed,
+            failed=summary.failed,
+            errors=summary.errors,
+        )
 
 
 class RunView(Protocol):

@@ -33,6 +33,9 @@ class Steps(Protocol):
 
     async def take(self, step: StepName, time_left_s: float) -> Next: ...
 
+    def fail(self) -> None:
+        """Ends this attempt as failed, whoever holds the lease. Does nothing to a job that has moved on."""
+
     def hand_over(self) -> None:
         """Continues the job under its next attempt, for a driver that has died or must not go on."""
 

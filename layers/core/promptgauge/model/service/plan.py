@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from promptgauge.model.results.run import MAX_IN_FLIGHT
+from promptgauge.model.errors import InvalidInput
+from promptgauge.model.results.run import MAX_IN_FLIGHT, RunSpec
 from promptgauge.model.shape import Shape
 
 
@@ -30,6 +31,16 @@ class Plan(Shape):
     def model_settings(self) -> dict[str, float | int]:
         settings = {"temperature": self.temperature, "max_tokens": self.max_output_tokens}
         return {name: value for name, value in settings.items() if value is not None}
+
+    def calls_in_flight(self, spec: RunSpec) -> int:
+        return 1 if spec.delay_ms else min(spec.max_concurrency or self.in_flight, self.max_in_flight)
+
+    def check_calls(self, outputs: int, calls: int, advice: str) -> None:
+        most = f"{self.max_calls:,}"
+        if outputs > self.max_calls:
+            raise InvalidInput(advice, title=f"A run can make at most {most} output and {most} judge requests")
+        if calls > self.max_calls:
+            raise InvalidInput(advice, title=f"A run can make at most {most} model calls, including judge calls")
 
 
 def default_plans(owner_requests_per_minute: int | None) -> dict[str, Plan]:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from promptgauge.model.inputs.call import ProviderState
+from promptgauge.model.results.run import Run
+from promptgauge.model.results.sweep import Sweep
 from promptgauge.model.service.job import Job
 from promptgauge.model.service.plan import Plan
 from promptgauge.model.shape import Shape
@@ -35,6 +37,13 @@ class JobRecord(Shape):
         self.job.attempt += 1
         self.attempt_at = now
         self.driven = self.ended = False
+
+
+class EvaluatingRecord(JobRecord):
+    @property
+    def work(self) -> Run | Sweep:
+        """What users see of it."""
+        raise NotImplementedError
 
 
 def job_record(table: Table, job: Job) -> JobRecord | None:

@@ -10,20 +10,35 @@ from promptgauge.model.inputs.gate import GateRules
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import Progress, Run
 from promptgauge.model.service.job import Job
+from promptgauge.model.shape import Shape
 from promptgauge.storage.backends.blobs import FORMAT_LINE, Blobs, read_documents
 from promptgauge.storage.backends.table import LAST, Item, Key, Table
 from promptgauge.storage.repositories.documents import Documents, read_page
-from promptgauge.storage.repositories.jobs import JobRecord
+from promptgauge.storage.repositories.jobs import EvaluatingRecord
 from promptgauge.storage.repositories.layout import account_path, checked, run_path, suite_path
 
 
-class RunRecord(JobRecord):
+class Origin(Shape):
+    """How a run on the user's own machine was asked for."""
+
+    folder: str
+    # The fields of its request that are text, and whether those are all that it had.
+    options: dict[str, Any] = Field(default_factory=dict)
+    rereadable: bool = True
+    cache: bool = True
+    record: str | None = None
+    replay: str | None = None
+    rpm: int | None = None
+
+
+class RunRecord(EvaluatingRecord):
     run: Run
-    # For a run of a file: the working folder and the options that it was read with, so that it can be read again.
-    origin: dict[str, Any] | None = None
-    # Also what a resume must keep to: its gate, its reports' paths, and a digest of each file of the code under test.
+    origin: Origin | None = None
+    # What a resume must keep to: its gate, its reports' paths, and a digest of each file of the code under test.
     gate: GateRules = Field(default_factory=GateRules)
     reports: list[str] = Field(default_factory=list)
+    # The first of the files that it read, which no later report of it may replace.
+    inputs: list[str] = Field(default_factory=list)
     code: dict[str, str] = Field(default_factory=dict)
     # Where Prepare finds the cases, until it has frozen them: an upload, or the suite's own up to this id.
     prepared: bool = False
@@ -35,6 +50,10 @@ class RunRecord(JobRecord):
     window: int = 0
     settled: Progress = Field(default_factory=Progress)
     reached: int = 0
+
+    @property
+    def work(self) -> Run:
+        return self.run
 
 
 def run_records(table: Table, account_id: str, suite_id: str) -> Documents[RunRecord]:

@@ -8,18 +8,22 @@ from promptgauge.model.service.job import Job
 from promptgauge.model.shape import Page
 from promptgauge.storage.backends.table import Item, Put, Table, Write
 from promptgauge.storage.repositories.documents import Documents
-from promptgauge.storage.repositories.jobs import JobRecord, activation
+from promptgauge.storage.repositories.jobs import EvaluatingRecord, activation
 from promptgauge.storage.repositories.layout import account_path, checked
 from promptgauge.storage.repositories.tombstones import Tombstones
 
 
-class SweepRecord(JobRecord):
+class SweepRecord(EvaluatingRecord):
     sweep: Sweep
     # Whether the newest iteration is waiting for its judge.
     judging: bool = False
     # The calls that a capped plan took up front and has not made yet, and the minute that they came from.
     prepaid: int = 0
     prepaid_minute: int = 0
+
+    @property
+    def work(self) -> Sweep:
+        return self.sweep
 
 
 class SweepStore:

@@ -1,0 +1,139 @@
+"""A finished run, and what the gate made of it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from promptgauge.analysis.compare import compare
+from promptgauge.analysis.gate import Gate, apply_gate, check_gate
+from promptgauge.analysis.standing import may_be_baseline
+from promptgauge.analysis.summary import summary_of
+from promptgauge.library.local.data_folder import RECENT, DataFolder
+from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.gate import GateRules
+from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.result import Result
+from promptgauge.model.results.run import Run, RunView
+from promptgauge.model.results.summary import Summary
+from promptgauge.reports.files.write import check_report_path, write_report
+from promptgauge.runs.view import StoredRun
+from promptgauge.storage.repositories.runs import RunRecord, run_records
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome:
+    view: RunView
+    gate: Gate
+    # Against the baseline. The verdict between the run's own variants is in `summary.comparison`.
+    comparison: Comparison | None = None
+    # The reports that the run was asked for.
+    reports: Sequence[Path] = ()
+
+    @property
+    def run(self) -> Run:
+        return self.view.run
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summary_of(self.view)
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """All of them, in memory. `view.results()` streams them."""
+        return list(self.view.results())
+
+    @property
+    def passed(self) -> bool:
+        """Whether the gate held. A run in which nothing was graded has not passed."""
+        return self.gate.outcome == "held"
+
+    def write(self, path: str | Path) -> None:
+        """A report, in the format that the extension names."""
+        refuse_overwriting([Path(path)], inputs_of(self.view))
+        write_report(self.view, Path(path), comparison=self.comparison, gate=self.gate)
+
+    def print(self, *, table: bool = True) -> None:
+        from promptgauge.reports.terminal.run import print_run
+
+        print_run(self.view, comparison=self.comparison, gate=self.gate, table=table)
+
+    def __bool__(self) -> bool:
+        return self.passed  # so that `assert evaluate(...)` cannot pass by accident
+
+    def __repr__(self) -> str:
+        return f"<Run {self.run.id}. {self.gate.headline}: {' '.join(self.gate.reasons)}>"
+
+
+class Conclusion:
+    """A run's gate and reports. Made before any call, so that a bad setting costs nothing."""
+
+    def __init__(
+        self,
+        data: DataFolder,
+        source: str,
+        rules: GateRules,
+        reports: Sequence[Path],
+        *,
+        baseline: RunView | None = None,
+        run_id: str = "",
+    ) -> None:
+        """`source` names the suite. `baseline` is the run that the rules name, where it is already at hand."""
+        check_gate(rules.min_pass_rate, rules.max_drop, has_baseline=rules.baseline is not None)
+        for path in reports:
+            check_report_path(path)
+        self._data, self.reports = data, [path.absolute() for path in reports]
+        self._baseline = baseline
+        if rules.baseline is not None:
+            self._baseline = baseline = baseline or data.baseline(rules.baseline, source, but=run_id)
+            if next(baseline.scores(), None) is None:
+                raise InvalidInput(f"The baseline, run {baseline.run.id}, has no results to compare with.")
+            if baseline.run.id == run_id:
+                raise InvalidInput(f"Run {run_id} cannot be its own baseline.")
+            # A resume must meet the same run, from any folder.
+            by_id = rules.baseline in (*RECENT, baseline.run.id)
+            rules = GateRules(baseline=baseline.run.id if by_id else str(Path(rules.baseline).absolute())).over(rules)
+        self.rules = rules
+
+    def measure(self, view: RunView) -> Outcome:
+        rules, comparison = self.rules, None
+        try:
+            comparison = compare(self._baseline, view, rules.metric or "pass") if self._baseline else None
+            gate = apply_gate(
+                view.run, min_pass_rate=rules.min_pass_rate, comparison=comparison, max_drop=rules.max_drop
+            )
+        except InvalidInput as unpaired:  # the run has been paid for, so its reports are still written
+            gate = Gate("failed", [unpaired.detail])
+        reports = self.reports
+        if rules.baseline and gate.outcome == "held" and isinstance(view, StoredRun):
+            job = view.record.job
+            view.record = run_records(self._data.backend.table, job.account_id, job.suite_id).update(
+                job.id, lambda record: setattr(record.run, "held_to_baseline", True)
+            )
+        if rules.baseline and not (gate.outcome == "held" and may_be_baseline(view.run)):
+            reports = [path for path in reports if not _same_file(path, Path(rules.baseline))]
+            gate.reasons.extend(["The baseline's file is left as it was."] if reports != self.reports else [])
+        return Outcome(view, gate, comparison, reports)
+
+    def keep_with(self, record: RunRecord) -> None:
+        """For a resume."""
+        record.gate, record.reports = self.rules, [*map(str, self.reports)]
+        if self.rules.baseline:
+            record.run.held_to_baseline = False
+
+
+def inputs_of(view: RunView) -> list[Path]:
+    return [*map(Path, view.record.inputs)] if isinstance(view, StoredRun) else []
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
+    for output in outputs:
+        if any(_same_file(output, path) for path in inputs):
+            raise InvalidInput(f"{output} is one of the files that this run uses, and would be replaced. Name another.")
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return one.resolve() == other.resolve() or one.samefile(other)
+    return False

@@ -1,0 +1,46 @@
+"""Gives a run its own copy of its cases, once it is known that it could succeed."""
+
+from collections.abc import Iterable, Mapping
+
+from promptgauge.engine.call_count import CallCount
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.results.run import RunSpec
+from promptgauge.runs.view import StoredRun
+from promptgauge.storage.repositories.frozen import Manifest
+
+# A window's length, in rounds of the calls in flight. Workers sit idle for about two rounds while its last calls end,
+# and its outputs wait until then for their judge.
+_ROUNDS = 256
+_JUDGED_ROUNDS = 64
+# Short, so that a cost cap is not all spent on outputs that nobody has judged.
+_CAPPED_ROUNDS = 8
+_MOST_WINDOW_RESULTS = 16_384
+
+
+def freeze(
+    view: StoredRun,
+    spec: RunSpec,
+    cases: Iterable[Case],
+    env: Mapping[str, str],
+    local: LocalAccess | None,
+    *,
+    need_keys: bool = True,
+) -> CallCount:
+    """Also fills in what the cases tell of the run."""
+    record = view.record
+    counted = CallCount(spec, regrade=record.run.regrade_of is not None)
+    bounds = view.frozen.put_cases(counted.counting(cases))
+    counted.check_against(record.plan)
+    if local is None:  # a file's reader has done this, and with the line
+        counted.check_variables()
+        record.run.notes = counted.notes()
+    counted.settle_models(env, local, need_keys=need_keys)
+    rounds = _ROUNDS if not counted.judge_calls else _CAPPED_ROUNDS if spec.max_cost_usd else _JUDGED_ROUNDS
+    manifest = Manifest(spec=spec, bounds=bounds)
+    results = min(record.plan.calls_in_flight(spec) * rounds, _MOST_WINDOW_RESULTS)
+    manifest.window_cases = max(1, results // manifest.results_a_case)
+    view.frozen.put_manifest(manifest)
+    record.run.judge_model = spec.judge.id if spec.judge else None
+    record.run.progress.total = record.settled.total = counted.results
+    return counted

@@ -1,0 +1,48 @@
+"""What a resume has left to do."""
+
+from promptgauge.checks.catalogue import judge_calls
+from promptgauge.checks.scoring import reopen
+from promptgauge.jobs.backend import Backend
+from promptgauge.runs.view import StoredRun
+
+# They hold their outputs, so a whole window of them might not fit in memory.
+_REOPENED_AT_ONCE = 100
+
+
+def clear_errors(backend: Backend, view: StoredRun) -> None:
+    """Empties the places of failed calls, and reopens failed judgements, so that the steps do them again."""
+    for window in range(min(view.record.reached + 1, view.frozen.manifest.windows)):
+        scores = view.store.scores(window)
+        if scores is not None and not any(score.status == "error" or score.judge_failed for score in scores):
+            continue
+        view.store.delete_scores(window)
+        unanswered, reopened = [], []
+        for _, result in view.between(view.positions(window)):
+            if result.output is None:
+                if not view.run.regrade_of:
+                    unanswered.append(result.position)
+            elif result.status == "error" or result.judge_error:
+                reopen(result)
+                reopened.append(view.store.item(result))
+                if len(reopened) == _REOPENED_AT_ONCE:
+                    backend.table.put_all(reopened)
+                    reopened = []
+        backend.table.put_all(reopened)
+        view.store.delete(unanswered)
+
+
+def calls_left(view: StoredRun) -> int:
+    spec = view.spec
+    stored = {result.position: result for result in view.results()}
+    calls = 0
+    for index in range(view.frozen.manifest.cases):
+        if case := view.case(index):
+            for slot in spec.slots(index, case):
+                result = stored.get(slot.position)
+                if result is None or result.output is None:
+                    if not view.run.regrade_of:
+                        calls += (case.provider_output is None) + judge_calls(case) + (spec.rubric is not None)
+                    continue
+                calls += judge_calls(case) if result.status in ("pending", "error") else 0
+                calls += spec.rubric is not None and result.judge_score is None
+    return calls
