@@ -5,11 +5,11 @@ import jsonschema_rs
 import pytest
 
 from promptgauge.formats.environment import read_env
+from promptgauge.formats.files import parse_yaml
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.init_template import STARTER
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.schema import suite_schema
-from promptgauge.formats.yaml import parse_yaml
 from promptgauge.model.errors import InvalidInput
 
 ECHO = "providers: [echo]\nprompts: ['{{q}}']\n"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptgauge.formats.yaml import parse_yaml
+from promptgauge.formats.files import parse_yaml
 from promptgauge.model.errors import InvalidInput
 
 JSON = st.recursive(

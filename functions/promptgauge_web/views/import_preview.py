@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from promptgauge.formats.problems import Problems
-from promptgauge.formats.suite.request import Columns
+from promptgauge.formats.suite.cases.datasets import Columns
 from promptgauge.formats.suite.upload import UploadFindings, read_upload
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import Case

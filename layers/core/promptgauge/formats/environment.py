@@ -4,7 +4,7 @@ import io
 import os
 from pathlib import Path
 
-from promptgauge.formats.text import read_text
+from promptgauge.formats.files import read_text
 
 DEFAULT_ENV_FILE = ".env"
 

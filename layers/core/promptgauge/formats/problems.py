@@ -2,12 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from promptgauge.model.errors import InvalidInput, PromptgaugeError, SetupError
 from promptgauge.model.wording import closest
+from promptgauge.sandbox.yaml import PlacedDict, PlacedList
 
 MAX_PROBLEMS = 50
+KIND_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    list: "a list",
+    dict: "a mapping",
+}
+S = TypeVar("S", bound=BaseModel)
 
 
 class Fault(InvalidInput):
@@ -23,9 +36,10 @@ class _Report(InvalidInput):
     """The finished list, which passes through every `Problems.at`."""
 
 
+@dataclass
 class Problems:
-    def __init__(self) -> None:
-        self._lines: dict[str, bool] = {}
+    # Each with whether it is the machine's set-up, and not the file, that is at fault.
+    _lines: dict[str, bool] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self._lines)
@@ -70,3 +84,24 @@ def choices(name: str, names: Iterable[str]) -> str:
     """As `nearest`, but lists the names when nothing is like it."""
     names = list(names)
     return nearest(name, names) or (f"; there are: {', '.join(each[:40] for each in names[:20])}" if names else "")
+
+
+def place_of(node: object, key: str | int | None, otherwise: str) -> str:
+    """`file:line` of a key or entry of `node`, or of `node` itself."""
+    if isinstance(node, PlacedDict | PlacedList):
+        return f"{node.file}:{node.lines.get(key, node.line)}"
+    return otherwise
+
+
+def described(value: object) -> str:
+    names = (name for kind, name in KIND_NAMES.items() if isinstance(value, kind))
+    return next(names, "nothing" if value is None else "an object")
+
+
+def shaped(shape: type[S], **fields: Any) -> S:
+    try:
+        return shape(**fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0]).replace("_", " ")
+        raise Fault(f"{name}: {first['msg'][0].lower()}{first['msg'][1:]}") from None

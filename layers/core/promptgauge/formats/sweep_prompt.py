@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from promptgauge.checks.judged.criteria import read_criteria
-from promptgauge.formats.problems import Fault, Problems
-from promptgauge.formats.suite.layout import FLAG, LIST, MAP, NUMBER, SCALAR, TEXT, WHOLE, KeyRule, Section, described
-from promptgauge.formats.text import read_text, shown
-from promptgauge.formats.yaml import parse_yaml, place_of
+from promptgauge.formats.files import parse_yaml, read_text, shown
+from promptgauge.formats.problems import Fault, Problems, described, place_of
+from promptgauge.formats.suite.syntax.layout import FLAG, LIST, MAP, NUMBER, SCALAR, TEXT, WHOLE, KeyRule, Section
 from promptgauge.model.inputs.criteria import Criterion
 from promptgauge.model.results.sweep import checked_iterations, checked_threshold
 from promptgauge.model.wording import closest

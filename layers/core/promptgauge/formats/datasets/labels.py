@@ -7,8 +7,8 @@ from typing import Any
 
 from promptgauge.formats.datasets.rows import file_rows
 from promptgauge.formats.datasets.tables import MAX_COLUMNS
+from promptgauge.formats.files import shown
 from promptgauge.formats.problems import Problems, choices
-from promptgauge.formats.text import shown
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import Case
 from promptgauge.templates.render import as_text

@@ -9,9 +9,8 @@ from typing import IO, Any
 from pydantic_core import from_json
 
 from promptgauge.formats.datasets.tables import Findings, delimited_rows, records
+from promptgauge.formats.files import MAX_CHARS, decoded, open_bytes, parse_yaml, shown, within_depth
 from promptgauge.formats.problems import Fault, Problems
-from promptgauge.formats.text import MAX_CHARS, decoded, open_bytes, shown
-from promptgauge.formats.yaml import parse_yaml, within_depth
 from promptgauge.sandbox.yaml import MAX_DEPTH, TOO_DEEP
 
 TABLES = (".csv", ".tsv", ".xlsx")

@@ -10,9 +10,8 @@ from pydantic_core import to_json
 
 from promptgauge.formats.datasets.rows import file_rows
 from promptgauge.formats.datasets.tables import MAX_COLUMNS
-from promptgauge.formats.problems import Fault, Problems, choices
-from promptgauge.formats.suite.layout import described
-from promptgauge.formats.text import shown
+from promptgauge.formats.files import shown
+from promptgauge.formats.problems import Fault, Problems, choices, described
 from promptgauge.model.errors import InvalidInput
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import IO
 
+from promptgauge.formats.files import MAX_CHARS
 from promptgauge.formats.problems import Fault, Problems
-from promptgauge.formats.text import MAX_CHARS
 from promptgauge.model.wording import clipped
 
 # A row's first line, and its cells.

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
+from promptgauge.formats.files import open_bytes, shown
 from promptgauge.formats.problems import Fault
-from promptgauge.formats.text import open_bytes, shown
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Model, Prompt, Variant
 from promptgauge.model.results.result import Result, Score

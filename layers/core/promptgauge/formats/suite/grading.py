@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from promptgauge.formats.problems import Problems
 from promptgauge.formats.suite.cases.drafts import CaseDraft
 from promptgauge.formats.suite.cases.maker import CaseMaker
-from promptgauge.formats.suite.evaluation import default_test, evaluation_of, parse_context
+from promptgauge.formats.suite.evaluation import defaults_of, evaluation_of
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.suite_file import read_suite_file
 from promptgauge.model.inputs.case import Case
@@ -18,17 +17,16 @@ def load_grading(request: EvalRequest, cases: Iterable[Case]) -> Evaluation:
 
     Its spec has no variants.
     """
-    cases, problems, request = list(cases), Problems(), replace(request, find_config=False)
-    suite = read_suite_file(request, problems)
-    parsing = parse_context(suite, request, None, problems)
-    default, judge = default_test(suite, request, parsing)
-    evaluation = evaluation_of(suite, request, parsing, cases, judge)
+    cases = list(cases)
+    suite, parsing = read_suite_file(replace(request, find_config=False), None)
+    default, judge = defaults_of(suite, parsing)
+    evaluation = evaluation_of(suite, parsing, cases, judge)
     if request.checks:
         maker = CaseMaker(default, parsing)
         for n, case in enumerate(cases, 1):
             fields = {} if case.expected is None else {"expected": case.expected}
             for filled in maker.cases([CaseDraft(f"rows:{n}", case.variables, fields)]):
                 case.checks = filled.checks
-        maker.note_undefined({})
-    problems.raise_any()
+        maker.note_undefined()
+    parsing.problems.raise_any()
     return evaluation

@@ -9,15 +9,6 @@ from typing import Any
 Given = str | Mapping[str, Any] | Callable[..., Any]
 
 
-@dataclass(frozen=True)
-class Columns:
-    """A dataset's own names for its columns."""
-
-    input: str | None = None
-    expected: str | None = None
-    metadata: Sequence[str] = ()
-
-
 @dataclass
 class EvalRequest:
     """Whatever is set here overrides the suite file. Paths given here are relative to `folder`."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from promptgauge.checks.catalogue import CHECK_TYPES
-from promptgauge.formats.suite.layout import SECTIONS, KeyRule, Section
+from promptgauge.formats.suite.syntax.layout import SECTIONS, KeyRule, Section
 
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from promptgauge.checks.catalogue import CHECK_TYPES
-from promptgauge.formats.problems import Fault, Problems
-from promptgauge.formats.suite.layout import SUITE, TEST, described
-from promptgauge.formats.suite.references import Folder, with_refs
+from promptgauge.formats.environment import DEFAULT_ENV_FILE, read_env
+from promptgauge.formats.files import shown, within_depth
+from promptgauge.formats.problems import Fault, Problems, described, place_of
 from promptgauge.formats.suite.request import EvalRequest
-from promptgauge.formats.text import shown
-from promptgauge.formats.yaml import place_of, within_depth
+from promptgauge.formats.suite.syntax.context import ModelCheck, ParseContext
+from promptgauge.formats.suite.syntax.layout import SUITE, TEST
+from promptgauge.formats.suite.syntax.references import Folder, with_refs
+from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.wording import closest
-from promptgauge.templates.render import as_json
+from promptgauge.templates.render import as_json, as_text, render
 
 DEFAULT_NAMES = (
     "promptgauge.yaml",
@@ -54,28 +56,38 @@ _CHECK_TYPE = re.compile(r'"type":"(?:not-)?([\w-]+)"')
 
 @dataclass
 class SuiteFile:
-    """Empty when flags or Python objects stand in for a file."""
+    """With the request that overrides it. Empty when flags or Python objects stand in for a file."""
 
-    root: Path
-    working_folder: Path
-    path: Path | None = None
-    document: Mapping[str, Any] = field(default_factory=dict)
+    request: EvalRequest
+    path: Path | None
+    document: Mapping[str, Any]
+    local: LocalAccess
+    # The document's keys that are set and sound.
     fields: dict[str, Any] = field(default_factory=dict)
-    inputs: set[Path] = field(default_factory=set)
 
     def folder(self, *, for_flag: bool = False) -> Folder:
-        """A flag's paths start from the working folder."""
-        return Folder(self.working_folder if for_flag else self.root, inputs=self.inputs)
+        return Folder(self.request.folder if for_flag else self.local.folder, inputs=self.local.inputs)
 
     def place(self, key: str | None = None) -> str:
         return place_of(self.document, key, shown(self.path) if self.path else key or "config")
 
+    def setting(self, key: str, flag: str, override: Any) -> tuple[Any, str, Folder]:
+        """The request's value, else the file's; with its place, and the folder that its paths start from."""
+        if override:
+            return override, flag, self.folder(for_flag=True)
+        return self.fields.get(key), self.place(key), self.folder()
+
 
 def config_path(request: EvalRequest) -> Path | None:
+    folder, otherwise = request.folder, None
     if isinstance(request.config, str | Path):
-        path = (request.folder / Path(request.config).expanduser()).resolve()
-        return (_default_in(path) or path / DEFAULT_NAMES[0]) if path.is_dir() else path
-    return _default_in(request.folder) if request.config is None and request.find_config else None
+        folder = (folder / Path(request.config).expanduser()).resolve()
+        if not folder.is_dir():
+            return folder
+        otherwise = folder / DEFAULT_NAMES[0]
+    elif request.config is not None or not request.find_config:
+        return None
+    return next((path.resolve() for name in DEFAULT_NAMES if (path := folder / name).is_file()), otherwise)
 
 
 def suite_source(request: EvalRequest) -> str:
@@ -88,37 +100,39 @@ def suite_source(request: EvalRequest) -> str:
     return f"{request.folder}#{request.name or config.get('name') or config.get('description') or 'evaluation'}"
 
 
-def _default_in(folder: Path) -> Path | None:
-    return next((path.resolve() for name in DEFAULT_NAMES if (path := folder / name).is_file()), None)
-
-
-def read_suite_file(request: EvalRequest, problems: Problems) -> SuiteFile:
-    path = config_path(request)
-    suite = SuiteFile(path.parent if path else request.folder, request.folder, path)
-    folder = suite.folder()
+def read_suite_file(request: EvalRequest, check_model: ModelCheck | None) -> tuple[SuiteFile, ParseContext]:
+    path, problems = config_path(request), Problems()
+    folder = Folder(path.parent if path else request.folder, inputs={path} if path else set())
     if path:
-        suite.inputs.add(path)
         if path.suffix.lower() in (".js", ".cjs", ".mjs", ".ts", ".py", ".csv", ".tsv", ".xlsx", ".jsonl"):
             raise Fault("a suite file must be YAML or JSON; give a dataset with --dataset", shown(path))
         written = folder.data(path)
         if not isinstance(written, dict):
             raise Fault(f"must hold a mapping with prompts, providers and tests, not {described(written)}", shown(path))
-        suite.document, text = folder.document(path), folder.text(path)
+        document, text = folder.document(path), folder.text(path)
     elif isinstance(request.config, Mapping):
         written = within_depth(dict(request.config))
-        suite.document, text = with_refs(written, suite.root / "config", folder), as_json(written)
+        document, text = with_refs(written, request.folder / "config", folder), as_json(written)
     else:
-        return suite
+        written, document, text = {}, {}, ""
+    env = read_env(request.env_file, request.folder)
+    if (env_file := request.folder / (request.env_file or DEFAULT_ENV_FILE)).exists():
+        folder.inputs.add(env_file)
+    suite = SuiteFile(request, path, document, LocalAccess(env, folder.roots[0], inputs=folder.inputs))
     holders = getattr(written, "holders", ())
-    unknown = [key for key in suite.document if key not in SUITE.keys and key not in SUITE.ignored]
+    unknown = [key for key in document if key not in SUITE.keys and key not in SUITE.ignored]
     for key in unknown:
         holds_for_others = key in holders or f"#/{key}" in text or str(key).startswith(("x-", "_", "."))
-        if not holds_for_others and (cause := _why_it_matters(str(key), suite.document)):
+        if not holds_for_others and (cause := _why_it_matters(str(key), document)):
             problems.add(suite.place(key), cause)
-    known = {key: value for key, value in suite.document.items() if key not in unknown}
-    for key, value in known.items():
-        suite.fields |= SUITE.read({key: value}, suite.place(key), problems)
-    return suite
+    for key, value in document.items():
+        if key not in unknown:
+            suite.fields |= SUITE.read({key: value}, suite.place(key), problems)
+    outer = {"env": env.copy()}
+    for name, value in suite.fields.get("env", {}).items():
+        with problems.at(suite.place("env")):
+            env[name] = render(as_text(value), outer)
+    return suite, ParseContext(suite.local, check_model, problems, request.folder)
 
 
 def _why_it_matters(key: str, document: Mapping[str, Any]) -> str | None:

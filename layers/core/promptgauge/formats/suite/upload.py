@@ -9,12 +9,11 @@ from promptgauge.checks.catalogue import local_only
 from promptgauge.formats.datasets.rows import TABLES, Row, format_of, stream_rows
 from promptgauge.formats.datasets.tables import Findings
 from promptgauge.formats.problems import Fault
-from promptgauge.formats.suite.cases.datasets import Dataset, header_names
+from promptgauge.formats.suite.cases.datasets import Columns, Dataset
 from promptgauge.formats.suite.cases.drafts import CaseDraft
 from promptgauge.formats.suite.cases.maker import CaseMaker
-from promptgauge.formats.suite.context import ParseContext
-from promptgauge.formats.suite.references import Folder
-from promptgauge.formats.suite.request import Columns
+from promptgauge.formats.suite.syntax.context import ParseContext
+from promptgauge.formats.suite.syntax.references import Folder
 from promptgauge.model.clock import Clock
 from promptgauge.model.inputs.case import Case
 
@@ -63,7 +62,7 @@ def read_upload(
 
     parsing.keep_time = keep_time
     maker = CaseMaker(CaseDraft(name), parsing)
-    known, dataset = header_names(columns, variables), Dataset(name, columns, Folder(), parsing)
+    known, dataset = columns.header_names(variables), Dataset(name, columns, Folder(), parsing)
     rows = stream_rows(io.BytesIO(content), name, known, parsing.problems, found, sheet, MAX_UNPACKED_BYTES)
     cases, size = [], 0
     with parsing.problems.at(None):
@@ -78,7 +77,7 @@ def read_upload(
         if len(cases) > max_cases:
             raise Fault(f"holds more than {max_cases:,} cases", name)
     found.columns = list(dataset.keys)
-    maker.note_undefined({})
+    maker.note_undefined()
     parsing.problems.raise_any()
     if not cases:
         raise Fault("holds no cases", name)

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from promptgauge.analysis.standing import standing_of
-from promptgauge.formats.suite.cases.filters import subset_of
 from promptgauge.formats.suite.evaluation import load_evaluation
+from promptgauge.formats.suite.filters import subset_of
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.suite_file import suite_source
 from promptgauge.library.local.code_under_test import code_digests

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from promptgauge.formats.environment import read_env
-from promptgauge.formats.suite.context import ParseContext
-from promptgauge.formats.suite.models.providers import read_providers
-from promptgauge.formats.suite.references import Folder
 from promptgauge.formats.suite.request import Given
+from promptgauge.formats.suite.syntax.context import ParseContext
+from promptgauge.formats.suite.syntax.references import Folder
+from promptgauge.formats.suite.variants.providers import read_providers
 from promptgauge.formats.sweep_prompt import SweepPrompt, read_sweep_prompt
 from promptgauge.hosting.local import data_folder
 from promptgauge.improve.checkout import watching

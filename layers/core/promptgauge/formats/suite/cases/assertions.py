@@ -9,12 +9,11 @@ from zlib import crc32
 
 from promptgauge.checks.catalogue import CHECK_TYPES
 from promptgauge.checks.secrets import public_config
-from promptgauge.formats.problems import Fault
-from promptgauge.formats.suite.context import ParseContext, name_of, names_env, shaped
-from promptgauge.formats.suite.layout import CHECK, described
-from promptgauge.formats.suite.models.providers import read_judges
-from promptgauge.formats.suite.references import Folder, is_file, is_script
-from promptgauge.formats.yaml import as_written, place_of
+from promptgauge.formats.problems import Fault, described, place_of, shaped
+from promptgauge.formats.suite.syntax.context import ParseContext, name_of, names_env
+from promptgauge.formats.suite.syntax.layout import CHECK, as_written
+from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
+from promptgauge.formats.suite.variants.providers import read_judges
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.inputs.variant import Model

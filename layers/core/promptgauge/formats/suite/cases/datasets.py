@@ -1,21 +1,21 @@
 """Makes drafts of a dataset's rows, whatever their shape."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from promptgauge.checks.check import terms
 from promptgauge.formats.datasets.rows import Row
 from promptgauge.formats.datasets.tables import MAX_COLUMNS, variable_name
-from promptgauge.formats.problems import Fault, choices, nearest
+from promptgauge.formats.problems import Fault, choices, described, nearest
 from promptgauge.formats.suite.cases.assertions import DraftCheck, from_cell, read_checks
 from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test, threshold
 from promptgauge.formats.suite.cases.variables import Variable, file_value
-from promptgauge.formats.suite.context import ParseContext
-from promptgauge.formats.suite.layout import TEST, described
-from promptgauge.formats.suite.references import Folder
-from promptgauge.formats.suite.request import Columns
+from promptgauge.formats.suite.syntax.context import ParseContext
+from promptgauge.formats.suite.syntax.layout import TEST
+from promptgauge.formats.suite.syntax.references import Folder
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.sandbox.references import FILE
 from promptgauge.templates.render import as_json, as_text
@@ -32,11 +32,19 @@ _SPECIAL = ("__expected", "__description", "__prefix", "__suffix", "__metric", "
 _IS_SPECIAL = re.compile(r"__(expected\d*|description|prefix|suffix|metric|threshold|metadata:.+)")
 
 
-def header_names(columns: Columns, variables: Iterable[str] = ()) -> set[str]:
-    """The names by which a header is told from a title above it."""
-    usual = (name for names in _USUAL_NAMES.values() for name in names)
-    names = (*usual, "prompt", *variables, columns.input, columns.expected, *columns.metadata)
-    return {name.casefold() for name in names if name}
+@dataclass(frozen=True)
+class Columns:
+    """A dataset's own names for its columns."""
+
+    input: str | None = None
+    expected: str | None = None
+    metadata: Sequence[str] = ()
+
+    def header_names(self, variables: Iterable[str]) -> set[str]:
+        """The names by which a header is told from a title above it."""
+        usual = (name for names in _USUAL_NAMES.values() for name in names)
+        names = (*usual, "prompt", *variables, self.input, self.expected, *self.metadata)
+        return {name.casefold() for name in names if name}
 
 
 class _Header:

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from promptgauge.formats.problems import Fault
+from promptgauge.formats.problems import Fault, place_of
 from promptgauge.formats.suite.cases.assertions import DraftCheck, read_checks, rubric_prompt
-from promptgauge.formats.suite.cases.variables import Choices, Variable, read_variables
-from promptgauge.formats.suite.context import ParseContext, names_env
-from promptgauge.formats.suite.layout import OPTIONS, TEST
-from promptgauge.formats.suite.models.providers import read_judges
-from promptgauge.formats.suite.references import Folder, is_file
-from promptgauge.formats.yaml import as_written, place_of
+from promptgauge.formats.suite.cases.variables import note_respelt, read_variable, variables_in_files
+from promptgauge.formats.suite.syntax.context import ParseContext, names_env
+from promptgauge.formats.suite.syntax.layout import OPTIONS, TEST, as_written
+from promptgauge.formats.suite.syntax.references import Folder, is_file
+from promptgauge.formats.suite.variants.providers import read_judges
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_TERMS
+from promptgauge.sandbox.references import FILE
 from promptgauge.templates.render import as_json, as_text
 
 _TEXTS = ("expected", "mustInclude", "mustNotInclude")
@@ -60,10 +60,9 @@ def read_test(
     draft = CaseDraft(place, metadata=given.get("metadata", {}), id=as_text(given.get("id")) or None)
     if "vars" in given:
         try:
-            draft.variables = read_variables(given["vars"], place, folder, parsing, in_suite=in_suite)
+            _read_variables(draft, given["vars"], folder, parsing, in_suite)
         except PromptgaugeError as error:
             parsing.problems.note(place_of(test, "vars", place), error)
-        draft.plain = {Variable, Choices}.isdisjoint(map(type, draft.variables.values()))
     if "assert" in given:
         draft.checks = read_checks(given["assert"], place, folder, parsing, sees_env=sees_env)
     for key, value in given.items():
@@ -74,6 +73,20 @@ def read_test(
                 else:
                     _read_field(draft, key, as_written(test, key) if key in _TEXTS else value, where, folder)
     return draft
+
+
+def _read_variables(draft: CaseDraft, given: Any, folder: Folder, parsing: ParseContext, in_suite: bool) -> None:
+    if not isinstance(given, dict):
+        given, in_suite = variables_in_files(given, folder), False
+    if getattr(given, "written", None):
+        note_respelt(given, parsing)
+    for name, value in given.items():
+        if type(value) is str and "{" not in value and not value.startswith(FILE):
+            draft.variables[name] = value.removesuffix("\n")
+            continue
+        draft.variables[name], draft.plain = "", False
+        with parsing.problems.at(where := place_of(given, name, draft.place)):
+            draft.variables[name] = read_variable(value, where, folder, parsing, in_suite)
 
 
 def _read_field(draft: CaseDraft, key: str, value: Any, place: str, folder: Folder) -> None:

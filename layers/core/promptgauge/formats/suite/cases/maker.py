@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
 
@@ -14,8 +15,8 @@ from promptgauge.formats.suite.cases.assertions import DraftCheck
 from promptgauge.formats.suite.cases.datasets import expected_texts
 from promptgauge.formats.suite.cases.drafts import CaseDraft
 from promptgauge.formats.suite.cases.variables import Choices, combinations, rendered
-from promptgauge.formats.suite.cases.variant_filter import VariantFilter
-from promptgauge.formats.suite.context import ParseContext
+from promptgauge.formats.suite.syntax.context import ParseContext
+from promptgauge.formats.suite.variants.variant_filter import VariantFilter
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_ID_CHARS, Case, CheckSpec
 from promptgauge.model.inputs.local_access import LocalAccess
@@ -32,60 +33,62 @@ _TAKE_ONE = ("equals", "contains", "icontains", "starts-with", "regex", "levensh
 _Answers = list[str] | float
 
 
+@dataclass
 class CaseMaker:
     """One pass over a suite's drafts."""
 
-    def __init__(self, default: CaseDraft, parsing: ParseContext, variant_filter: VariantFilter | None = None) -> None:
-        self._default = default
-        self._parsing = parsing
-        self._variant_filter = variant_filter
-        self._occurrences: dict[str, int] = {}
-        self._failures: Counter[str] = Counter()
-        self._defined = Defined()
-        self._default_lists = {name for name, value in default.variables.items() if isinstance(value, Choices)}
-        self.needs_prompt = False
+    default: CaseDraft
+    parsing: ParseContext
+    variant_filter: VariantFilter | None = None
+    # The variables that the prompts need, with the places that need them.
+    prompts_need: dict[KeyPath, str] = field(default_factory=dict)
+    _needs_prompt: bool = False
+    _occurrences: dict[str, int] = field(default_factory=dict)
+    _failures: Counter[str] = field(default_factory=Counter)
+    _defined: Defined = field(default_factory=Defined)
 
     def cases(self, drafts: Iterable[CaseDraft]) -> Iterator[Case]:
         for own in drafts:
             try:
-                draft = own.over(self._default)
+                draft = own.over(self.default)
                 if draft.plain:
                     yield self._case(draft, own.variables, draft.variables)
                 else:
                     yield from self._expanded(draft, own)
             except PromptgaugeError as error:
-                self._parsing.problems.note(own.place, error)
+                self.parsing.problems.note(own.place, error)
 
-    def undefined(self, prompts_need: dict[KeyPath, str]) -> dict[KeyPath, str]:
+    def undefined(self) -> dict[KeyPath, str]:
         """The variables that something needs and no case so far defines, with the places that need them."""
-        needed = self._parsing.needed | (prompts_need if self.needs_prompt else {})
+        needed = self.parsing.needed | (self.prompts_need if self._needs_prompt else {})
         return {path: place for path, place in needed.items() if path not in self._defined}
 
-    def note_undefined(self, prompts_need: dict[KeyPath, str]) -> None:
-        for path, place in self.undefined(prompts_need).items():
+    def note_undefined(self) -> None:
+        for path, place in self.undefined().items():
             name = ".".join(path if path[0] in self._defined.names else path[:1])
             cause = f"no case defines the variable {name!r}{choices(name, self._defined.near(path))}"
             if name == "input" and self._defined.names:
                 cause += " (say which column is the input, or write a prompt that names them)"
-            self._parsing.problems.add(place, cause)
+            self.parsing.problems.add(place, cause)
 
     def _expanded(self, draft: CaseDraft, own: CaseDraft) -> Iterator[Case]:
         expand = not draft.options.get("disableVarExpansion")
         draft.shares_id |= expand and any(isinstance(value, Choices) for value in draft.variables.values())
         self._defined.names.update(draft.variables)
+        default_lists = [name for name, value in self.default.variables.items() if isinstance(value, Choices)]
         for chosen in combinations(draft.variables, expand=expand):
-            written = {name: chosen[name].written for name in (*own.variables, *self._default_lists)}
-            yield self._case(draft, written, rendered(chosen, self._parsing.env))
+            written = {name: chosen[name].written for name in (*own.variables, *default_lists)}
+            yield self._case(draft, written, rendered(chosen, self.parsing.env))
 
     def _case(self, draft: CaseDraft, written: dict[str, Any], variables: dict[str, Any]) -> Case:
-        fields, options, named = draft.fields.copy(), draft.options, self._parsing.named
-        self._parsing.keep_time()
+        fields, options, named = draft.fields.copy(), draft.options, self.parsing.named
+        self.parsing.keep_time()
         case_id = self._id(draft, written)
         for alias, column in options.get("aliases", ()):
             if (alias,) in named:
                 variables[alias] = variables[column]
         answers = _name_columns(variables, fields, options)
-        self.needs_prompt = self.needs_prompt or "provider_output" not in fields
+        self._needs_prompt = self._needs_prompt or "provider_output" not in fields
         if not fields.get("name"):
             name = _name(variables.get("input"), written, options.get("expected"))
             fields["name"] = name or f"case {len(self._occurrences)}"
@@ -97,12 +100,9 @@ class CaseMaker:
                     fields.setdefault("uses_env", []).append(key)
         if fields.get("min_chars", 0) > fields.get("max_chars", MAX_CHAR_BOUND):
             raise Fault("'minChars' is above 'maxChars'")
-        variants = (
-            self._variant_filter.variants(options.get("prompts"), options.get("providers"))
-            if self._variant_filter
-            else None
-        )
-        case = Case(id=case_id, variables=variables, metadata=draft.metadata, variants=variants, **fields)
+        if self.variant_filter and ("prompts" in options or "providers" in options):
+            fields["variants"] = self.variant_filter.names(options.get("prompts"), options.get("providers"))
+        case = Case(id=case_id, variables=variables, metadata=draft.metadata, **fields)
         for check in draft.checks:
             try:
                 case.checks.append(self._filled(check, case, options, answers))
@@ -112,22 +112,22 @@ class CaseMaker:
         return case
 
     def _filled(self, check: DraftCheck, case: Case, options: dict[str, Any], answers: _Answers | None) -> CheckSpec:
-        local = self._parsing.local
-        spec = check.fill(case.variables, self._parsing, options)
+        local = self.parsing.local
+        spec = check.fill(case.variables, self.parsing, options)
         if local is None:
-            self._parsing.keep_time()
+            self.parsing.keep_time()
             _refuse_local(spec, case)
         if answers is None:
             _validate(check, spec, case, local)
         else:
             validate_check(spec := _with_answers(spec, answers), case, local)
         if spec.rubric_prompt or spec.checks:
-            self._parsing.need(judges_need([spec]), check.place)
+            self.parsing.need(judges_need([spec]), check.place)
         return spec
 
     def _note(self, error: PromptgaugeError, check: DraftCheck, draft: CaseDraft, case: Case) -> None:
         """A check that is sound but for this case's data is reported with the case's place."""
-        problems, local = self._parsing.problems, self._parsing.local
+        problems, local = self.parsing.problems, self.parsing.local
         if check.place == draft.place or local is None or _fails_anywhere(check, case, local, error):
             problems.note(check.place, error)
             return

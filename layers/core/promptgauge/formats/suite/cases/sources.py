@@ -1,23 +1,22 @@
 """Where a suite's tests come from: the file itself, other files, code and scenarios."""
 
+import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from promptgauge.formats.datasets.rows import Row, document_rows, file_rows
-from promptgauge.formats.problems import Fault
-from promptgauge.formats.suite.cases.datasets import Dataset
+from promptgauge.formats.files import shown
+from promptgauge.formats.problems import Fault, described, place_of
+from promptgauge.formats.suite.cases.datasets import Columns, Dataset
 from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test
 from promptgauge.formats.suite.cases.variables import MAX_COMBINATIONS, note_respelt
-from promptgauge.formats.suite.context import ParseContext, listed
-from promptgauge.formats.suite.layout import SCENARIO, TEST, described
-from promptgauge.formats.suite.references import Folder, is_file, is_script
-from promptgauge.formats.suite.request import Columns
-from promptgauge.formats.text import shown
-from promptgauge.formats.yaml import place_of
+from promptgauge.formats.suite.syntax.context import ParseContext
+from promptgauge.formats.suite.syntax.layout import SCENARIO, TEST, listed
+from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
 from promptgauge.model.inputs.variant import Model
 from promptgauge.sandbox.references import FILE, is_python_file
 from promptgauge.templates.prompts import texts_in
@@ -30,7 +29,8 @@ _ADDRESS = re.compile(r"url|host|base|envar", re.IGNORECASE)
 class Sources:
     parsing: ParseContext
     columns: Columns
-    header_names: set[str]
+    # Those that the prompts need.
+    variables: Collection[str]
     _generated: dict[str, Any] = field(default_factory=dict)
 
     def tests(self, given: Any, place: str, folder: Folder, *, in_suite: bool = True) -> Iterator[CaseDraft]:
@@ -68,14 +68,20 @@ class Sources:
             if path.suffix.lower() in (".yaml", ".yml"):
                 rows = self._noting_numbers(document_rows(folder.document(path)))
             else:
-                rows = file_rows(path, self.header_names, self.parsing.problems, sheet or None, notes)
+                rows = file_rows(
+                    path, self.columns.header_names(self.variables), self.parsing.problems, sheet or None, notes
+                )
             empty = True
             drafts = dataset.drafts(rows)
-            for draft in drafts if is_tests or path in trusted else self.without_code(drafts):
+            for draft in drafts if is_tests or path in trusted else self._without_code(drafts):
                 empty = False
                 yield draft
             if empty and not self.parsing.problems:
                 raise Fault("holds no cases", shown(path))
+
+    def rows(self, given: Iterable[Any], folder: Folder) -> Iterator[CaseDraft]:
+        rows = (_without_nan(row) if isinstance(row, Mapping) else row for row in given)
+        return self._without_code(Dataset("rows", self.columns, folder, self.parsing).drafts(enumerate(rows, 1)))
 
     def _noting_numbers(self, rows: Iterable[Row]) -> Iterator[Row]:
         for line, row in rows:
@@ -83,7 +89,7 @@ class Sources:
                 note_respelt(row, self.parsing)
             yield line, row
 
-    def without_code(self, drafts: Iterable[CaseDraft]) -> Iterator[CaseDraft]:
+    def _without_code(self, drafts: Iterable[CaseDraft]) -> Iterator[CaseDraft]:
         for draft in drafts:
             if (draft.checks or draft.options or draft.fields) and (code := next(_code_in(draft), None)):
                 cause = f"a row may use {code} only when a suite file lists its dataset under 'tests'"
@@ -147,6 +153,11 @@ def paths_in(tests: Any, folder: Folder) -> set[Path]:
             with suppress(Fault):  # a flag replaces these tests, so their faults do not matter
                 paths.update(folder.paths(re.sub(r"(?<=\.xlsx)#.*", "", reference)))
     return paths
+
+
+def _without_nan(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A data frame gives NaN for an empty cell."""
+    return {name: None if isinstance(value, float) and math.isnan(value) else value for name, value in row.items()}
 
 
 def _code_in(draft: CaseDraft) -> Iterator[str]:

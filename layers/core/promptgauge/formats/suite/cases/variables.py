@@ -7,12 +7,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from promptgauge.formats.problems import Fault
-from promptgauge.formats.suite.context import ParseContext, listed
-from promptgauge.formats.suite.layout import described
-from promptgauge.formats.suite.references import Folder, is_file, is_script
-from promptgauge.formats.yaml import as_written, place_of
-from promptgauge.sandbox.references import FILE
+from promptgauge.formats.problems import Fault, described, place_of
+from promptgauge.formats.suite.syntax.context import ParseContext
+from promptgauge.formats.suite.syntax.layout import as_written, listed
+from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
 from promptgauge.templates.prompts import fill, texts_in
 from promptgauge.templates.render import MAX_RENDERED_CHARS, as_json, as_text
 
@@ -32,23 +30,15 @@ class Choices(list[Variable]):
     """A list of texts: one case for each."""
 
 
-def read_variables(given: Any, place: str, folder: Folder, parsing: ParseContext, *, in_suite: bool) -> dict[str, Any]:
-    """Values that need more work come as a `Variable` or `Choices`."""
-    if not isinstance(given, dict):
-        files = [folder.data(path) for reference in listed(given) for path in folder.paths(_reference(reference))]
-        if not all(isinstance(data, dict) for data in files):
-            raise Fault("a file of variables must hold a mapping")
-        given, in_suite = {name: value for data in files for name, value in data.items()}, False
-    note_respelt(given, parsing)
-    variables = {}
-    for name, value in given.items():
-        if type(value) is str and "{" not in value and not value.startswith(FILE):
-            variables[name] = value.removesuffix("\n")
-            continue
-        variables[name] = ""
-        where = place_of(given, name, place)
-        with parsing.problems.at(where):
-            variables[name] = _variable(value, where, folder, parsing, in_suite)
+def variables_in_files(given: Any, folder: Folder) -> dict[str, Any]:
+    variables: dict[str, Any] = {}
+    for reference in listed(given):
+        if not isinstance(reference, str):
+            raise Fault(f"'vars' must be a mapping, or paths of files, not a list that holds {described(reference)}")
+        for path in folder.paths(reference):
+            if not isinstance(data := folder.data(path), dict):
+                raise Fault("a file of variables must hold a mapping")
+            variables |= data
     return variables
 
 
@@ -60,15 +50,9 @@ def note_respelt(variables: dict[str, Any], parsing: ParseContext) -> None:
             parsing.note_once("respelt", f"{place_of(variables, name, name)}: {cause}")
 
 
-def _reference(given: Any) -> str:
-    if not isinstance(given, str):
-        raise Fault(f"'vars' must be a mapping, or paths of files, not a list that holds {described(given)}")
-    return given
-
-
-def _variable(value: Any, place: str, folder: Folder, parsing: ParseContext, in_suite: bool) -> Any:
+def read_variable(value: Any, place: str, folder: Folder, parsing: ParseContext, in_suite: bool) -> Any:
     if isinstance(value, list) and value and all(isinstance(entry, str) for entry in value):
-        found = (_variable(entry, place, folder, parsing, in_suite) for entry in value)
+        found = (read_variable(entry, place, folder, parsing, in_suite) for entry in value)
         return Choices(each for entry in found for each in listed(entry))
     if is_file(value) and folder.roots:
         paths = folder.paths(value)

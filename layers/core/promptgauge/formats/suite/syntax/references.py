@@ -9,9 +9,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from promptgauge.checks.deterministic.scripts import validate_transform
-from promptgauge.formats.problems import Fault, choices
-from promptgauge.formats.text import open_bytes, read_text, shown
-from promptgauge.formats.yaml import parse_yaml, place_of
+from promptgauge.formats.files import open_bytes, parse_yaml, read_text, shown
+from promptgauge.formats.problems import Fault, choices, place_of
 from promptgauge.sandbox.references import FILE
 from promptgauge.sandbox.yaml import MAX_DEPTH, MAX_EXPANSION, VALUE_SIZE, PlacedDict, PlacedList
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from promptgauge.formats.suite.context import ParseContext, shaped
-from promptgauge.formats.suite.models.format_1 import binding_name, former_model
-from promptgauge.formats.suite.references import Folder
+from promptgauge.formats.problems import shaped
+from promptgauge.formats.suite.syntax.context import ParseContext
+from promptgauge.formats.suite.syntax.references import Folder
+from promptgauge.formats.suite.variants.format_1 import binding_name, former_model
 from promptgauge.model.errors import SetupError
 from promptgauge.model.inputs.variant import Model, Private
 from promptgauge.model.secrets import ENV_TAG, MASK, is_private, is_secret_name, masked

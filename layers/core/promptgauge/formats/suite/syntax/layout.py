@@ -4,21 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from promptgauge.formats.problems import Problems
-from promptgauge.formats.yaml import place_of
+from promptgauge.formats.problems import KIND_NAMES, Problems, described, place_of
 from promptgauge.model.wording import closest
+from promptgauge.sandbox.yaml import PlacedDict, PlacedList
+from promptgauge.templates.render import as_text
 
 TEXT, NUMBER, WHOLE, FLAG, LIST, MAP = (str,), (int, float), (int,), (bool,), (list,), (dict,)
 SCALAR = TEXT + NUMBER
 ANY = SCALAR + FLAG + LIST + MAP
-_KINDS = {
-    str: "text",
-    float: "a number",
-    int: "a whole number",
-    bool: "true or false",
-    list: "a list",
-    dict: "a mapping",
-}
 # Real files have these in every section, and none can change a verdict: notes for people, and how a run is watched.
 _IDLE = {
     *("description", "name", "title", "label", "summary", "comment", "comments", "note", "notes", "reason", "message"),
@@ -58,7 +51,7 @@ class Section:
             elif _fits(value, key.kinds):
                 sound[name] = value
             else:
-                kinds = " or ".join(_KINDS[kind] for kind in key.kinds if not (kind is int and float in key.kinds))
+                kinds = " or ".join(KIND_NAMES[kind] for kind in key.kinds if not (kind is int and float in key.kinds))
                 problems.add(place_of(node, name, place), f"{name!r} must be {kinds}, not {described(value)}")
         return sound
 
@@ -83,11 +76,20 @@ def _fits(value: object, kinds: tuple[type, ...]) -> bool:
     return isinstance(value, kinds) or (callable(value) and str in kinds and dict in kinds)
 
 
-def described(value: object) -> str:
-    kinds = (bool, int, float, str, list, dict)
-    return next(
-        (_KINDS[kind] for kind in kinds if isinstance(value, kind)), "nothing" if value is None else "an object"
-    )
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def as_written(node: Any, key: str | int) -> Any:
+    """An entry of `node` that is meant as text: an unquoted `1.10`, `007` or `True` keeps its spelling.
+
+    So do the entries of a list.
+    """
+    value = node[key]
+    if isinstance(value, list):
+        return [entry if isinstance(entry, list) else as_written(value, n) for n, entry in enumerate(value)]
+    written = node.written.get(key) if isinstance(node, PlacedDict | PlacedList) else None
+    return value if written is None or written == as_text(value) else written
 
 
 SUITE = Section(

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from pydantic_core import to_json
 
-from promptgauge.formats.suite.context import shaped
+from promptgauge.formats.problems import shaped
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.secrets import ENV_TAG
 from promptgauge.templates.prompts import texts_in

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from promptgauge.formats.problems import Fault
-from promptgauge.formats.suite.context import listed
 from promptgauge.formats.suite.request import EvalRequest
+from promptgauge.formats.suite.syntax.layout import listed
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.run import Subset
 from promptgauge.model.wording import clipped

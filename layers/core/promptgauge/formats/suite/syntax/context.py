@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from promptgauge.formats.problems import Fault, Problems
 from promptgauge.model.inputs.local_access import LocalAccess
@@ -15,7 +13,6 @@ from promptgauge.templates.prompts import texts_in
 from promptgauge.templates.render import KeyPath, names_in
 
 ModelCheck = Callable[[Model, LocalAccess], None]
-S = TypeVar("S", bound=BaseModel)
 
 
 @dataclass
@@ -80,18 +77,5 @@ def names_env(value: Any) -> bool:
     return any(map(env_named, texts_in(value)))
 
 
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
 def name_of(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
-
-
-def shaped(shape: type[S], **fields: Any) -> S:
-    try:
-        return shape(**fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0]).replace("_", " ")
-        raise Fault(f"{name}: {first['msg'][0].lower()}{first['msg'][1:]}") from None

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from promptgauge.formats.datasets.rows import file_rows
-from promptgauge.formats.problems import Fault
-from promptgauge.formats.suite.context import ParseContext, listed, name_of
-from promptgauge.formats.suite.layout import PROMPT, described
-from promptgauge.formats.suite.references import Folder, is_file, is_script
-from promptgauge.formats.text import shown
-from promptgauge.formats.yaml import place_of
+from promptgauge.formats.files import shown
+from promptgauge.formats.problems import Fault, described, place_of
+from promptgauge.formats.suite.syntax.context import ParseContext, name_of
+from promptgauge.formats.suite.syntax.layout import PROMPT, listed
+from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
 from promptgauge.model.inputs.variant import Prompt
 from promptgauge.model.secrets import is_private
 from promptgauge.sandbox.references import BOUND, FILE, is_python_file
 from promptgauge.sandbox.validation import validate_script
 from promptgauge.sandbox.yaml import BadYaml, load_yaml
-from promptgauge.templates.prompts import PROMPT_FUNCTION, each_string, is_chat, texts_in
+from promptgauge.templates.prompts import PROMPT_FUNCTION, each_string, is_chat, prompt_names, texts_in
+from promptgauge.templates.render import KeyPath
 
 _BARE_PATH = re.compile(
     r"[^\n{}]{1,255}\.(txt|md|j2|jinja2?|njk|prompt|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:[\w.]+)?", re.I
@@ -52,9 +52,21 @@ def read_prompts(given: Any, place: str, folder: Folder, parsing: ParseContext) 
         with parsing.problems.at(where):
             for placed in _prompts(entry, where, folder, parsing):
                 for text in texts_in([placed.prompt.template, placed.prompt.messages]):
-                    parsing.require_env(text)
+                    if "env" in text:
+                        parsing.require_env(text)
                 prompts.append(placed)
     return prompts
+
+
+def variables_needed(prompts: list[PlacedPrompt], parsing: ParseContext) -> dict[KeyPath, str]:
+    """Each with the place of the first prompt that needs it."""
+    needs: dict[KeyPath, str] = {}
+    for placed in prompts:
+        with parsing.problems.at(placed.place):
+            needed, named = prompt_names(placed.prompt)
+            parsing.named |= named
+            needs = dict.fromkeys(sorted(path for path in needed if path[0] != "env"), placed.place) | needs
+    return needs
 
 
 def _prompts(entry: Any, place: str, folder: Folder, parsing: ParseContext) -> list[PlacedPrompt]:

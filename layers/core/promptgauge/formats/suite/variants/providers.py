@@ -1,17 +1,20 @@
 """Providers and judges, as models that are safe to store."""
 
+import re
 from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
-from promptgauge.formats.problems import Fault
-from promptgauge.formats.suite.context import ParseContext, listed, name_of, shaped
-from promptgauge.formats.suite.layout import PROVIDER, described
-from promptgauge.formats.suite.models.private import stored_model
-from promptgauge.formats.suite.references import Folder, is_file, is_script
-from promptgauge.formats.yaml import place_of
+from promptgauge.formats.problems import Fault, described, place_of, shaped
+from promptgauge.formats.suite.syntax.context import ParseContext, name_of
+from promptgauge.formats.suite.syntax.layout import PROVIDER, listed
+from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
+from promptgauge.formats.suite.variants.private import stored_model
 from promptgauge.model.errors import SetupError
 from promptgauge.model.inputs.variant import OWN_SERVER, Model, distinct
 from promptgauge.model.secrets import masked
+
+# Not an address, a program or a template, so it has no private part.
+_BARE_NAME = re.compile(r"(?!exec:|python:|.*://)[\w.:/-]+")
 
 
 class PlacedProvider(NamedTuple):
@@ -29,7 +32,8 @@ def read_providers(
     for n, entry in enumerate(listed(given)):
         where = place_of(given, n, place)
         with parsing.problems.at(where):
-            for each in _entries(entry, folder):
+            in_files = is_file(entry) and not is_script(entry)
+            for each in _entries_in(entry, folder) if in_files else [entry]:
                 provider = _provider(each, place_of(each, "id", where), folder, parsing)
                 _check(provider, parsing, sure)
                 if not any((provider.model, provider.prompts) == (other.model, other.prompts) for other in providers):
@@ -54,20 +58,22 @@ def read_judges(given: Any, place: str, folder: Folder, parsing: ParseContext) -
     return {"embedding" if "embed" in model.id else "text": model for model in models}
 
 
-def _entries(entry: Any, folder: Folder) -> list[Any]:
-    if is_file(entry) and not is_script(entry):
-        return [each for path in folder.paths(entry) for each in listed(folder.document(path))]
-    return [entry]
+def _entries_in(reference: str, folder: Folder) -> list[Any]:
+    return [each for path in folder.paths(reference) for each in listed(folder.document(path))]
 
 
 def _provider(entry: Any, place: str, folder: Folder, parsing: ParseContext) -> PlacedProvider:
-    fields = _fields(entry, place, parsing)
+    fields: dict[str, Any] = (
+        {"id": entry} if isinstance(entry, str) or callable(entry) else _fields(entry, place, parsing)
+    )
     config = {name: _with_files(value, folder) for name, value in fields.get("config", {}).items()}
     label = fields.get("label")
     if callable(fields["id"]):
         model_id = f"function:{name_of(fields['id'])}"
         model = shaped(Model, id=model_id, label=None if label is None else masked(str(label)), config=masked(config))
         model.binding = parsing.bind(model_id, fields["id"])
+    elif label is None and not config and _BARE_NAME.fullmatch(fields["id"]):
+        model = shaped(Model, id=fields["id"])
     else:
         model = stored_model(str(fields["id"]).strip(), label, config, folder, parsing)
     model.transform = folder.transform(fields["transform"]) if "transform" in fields else None
@@ -83,8 +89,6 @@ def _check(provider: PlacedProvider, parsing: ParseContext, sure: bool) -> None:
 
 
 def _fields(entry: Any, place: str, parsing: ParseContext) -> dict[str, Any]:
-    if isinstance(entry, str) or callable(entry):
-        return {"id": entry}
     if not isinstance(entry, dict):
         raise Fault(f"a provider must be an id or a mapping, not {described(entry)}")
     if len(entry) == 1 and not entry.keys() & PROVIDER.keys:

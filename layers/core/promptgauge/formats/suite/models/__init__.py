@@ -1,1 +1,0 @@
-"""Providers and judges, made into models that are safe to store."""

@@ -1,0 +1,1 @@
+"""Prompts and providers, made into variants that are safe to store."""
