@@ -12,8 +12,9 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from promptgauge.analysis.compare import compare
-from promptgauge.analysis.pairs import Measurement, Pairs, conclude
+from promptgauge.analysis.pairs import Measurement, Pairs
 from promptgauge.analysis.summary import summarise
+from promptgauge.analysis.verdict import conclude
 from promptgauge.model.inputs.variant import Model, Prompt, variants_of
 from promptgauge.model.results.result import Score
 from promptgauge.model.results.run import Run, RunSpec

@@ -5,7 +5,6 @@ from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 from promptgauge.accounts.accounts import AccountStatus
 from promptgauge.accounts.export import Export
 from promptgauge.http import services
-from promptgauge.http.request import current_account, current_backend
 from promptgauge.suites.requests import Enhancement
 from promptgauge_api.parameters import IdempotencyKey
 
@@ -14,7 +13,7 @@ router = APIGatewayHttpRouter()
 
 @router.get("/api/account", summary="Read the plan, its limits, and what is left of this minute")
 def read_account() -> AccountStatus:
-    return services.accounts().status(current_account())
+    return services.account_status()
 
 
 @router.post("/api/account/exports", summary="Start an export of all that the account holds", status_code=202)
@@ -29,6 +28,4 @@ def read_export(export_id: str) -> Export:
 
 @router.post("/api/enhancements", summary="Rewrite a prompt with one AI request")
 def enhance_prompt(request: Enhancement, key: IdempotencyKey = None) -> Enhancement:
-    from promptgauge.suites.enhancement import enhance  # brings in the providers
-
-    return Enhancement(prompt=enhance(current_backend(), current_account(), request.prompt, key))
+    return Enhancement(prompt=services.enhanced(request.prompt, key))

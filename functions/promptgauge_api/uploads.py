@@ -31,7 +31,7 @@ def put_batch(
 
 @router.post(f"{UPLOAD}/runs", summary="Start a run of uploaded cases", status_code=202)
 def start_uploaded_run(suite_id: str, upload_id: str, request: UploadedRunRequest, key: IdempotencyKey = None) -> Run:
-    from promptgauge.suites.rules import check_uploaded_spec
+    from promptgauge.suites.rules import check_uploaded_spec  # brings in the checks
 
     check_uploaded_spec(request.spec)
     return services.run_starter().start_uploaded(suite_id, upload_id, request, key)

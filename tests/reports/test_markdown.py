@@ -6,14 +6,15 @@ from markdown_it import MarkdownIt
 
 from promptgauge.analysis.compare import compare
 from promptgauge.analysis.gate import apply_gate
-from promptgauge.reports.files.write import report_chunks
+from promptgauge.reports.files.write import FORMATS
+from promptgauge.reports.report import Report
 from tests.support.made_runs import LETTERS, made_run
 
 PIECES = ["@team", "#12", "<img src=x>", "[a](b)", "`", "``", "|", "\\", "**", "\n\n", "# ", "- ", "1. ", "> ", "~~"]
 
 
 def comment(view, **options):
-    return b"".join(report_chunks(view, ".md", **options)).decode()
+    return b"".join(FORMATS[".md"].render(Report(view, **options))).decode()
 
 
 def parsed_with(text):

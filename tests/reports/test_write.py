@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from junitparser import JUnitXml
 
 from promptgauge.model.errors import InvalidInput
-from promptgauge.reports.files.write import FORMATS, check_report_path, report_chunks, write_report
+from promptgauge.reports.files.write import FORMATS, check_report_path, report_format, write_report
+from promptgauge.reports.report import Report
 from tests.support.made_runs import LETTERS, made_run
 
 
 def rendered(view, suffix):
-    return b"".join(report_chunks(view, suffix))
+    return b"".join(report_format(suffix).render(Report(view)))
 
 
 def csv_of(view):

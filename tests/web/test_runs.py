@@ -12,8 +12,9 @@ from promptgauge.accounts.accounts import Accounts
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Prompt
 from promptgauge.model.results.result import Result
-from promptgauge.reports.files.write import FORMATS, report_chunks
+from promptgauge.reports.files.write import FORMATS
 from promptgauge.reports.html.exact_prompt import exact_prompt
+from promptgauge.reports.report import Report
 from promptgauge.storage.backends.blobs import FileBlobs
 from promptgauge.suites.suites import Suites
 from tests.support.made_runs import made_run
@@ -269,7 +270,7 @@ def test_a_suite_from_a_file_shows_its_runs_but_cannot_be_changed(served, tmp_pa
 def test_the_html_report_holds_every_repeat_in_full():
     long = {"status": "passed", "score": 1.0, "output": "y" * 70_000}
 
-    page = b"".join(report_chunks(made_run(["P", "F", "-", "-", "P", long], repeat=2), ".html")).decode()
+    page = b"".join(FORMATS[".html"].render(Report(made_run(["P", "F", "-", "-", "P", long], repeat=2)))).decode()
 
     assert re.findall(r"Repeat \d: (\w+)", page) == ["passed", "failed", "passed", "passed"]
     assert "y" * 70_000 in page

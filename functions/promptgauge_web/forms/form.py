@@ -1,14 +1,14 @@
 """Reads what a browser sends, and keeps it for showing again."""
 
-import base64
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from email import message_from_bytes, policy
 from urllib.parse import parse_qsl
 
-from promptgauge.http.request import current_event
+from promptgauge.http.request import current_event, request_body
 from promptgauge.model.errors import Conflict, InvalidInput, PromptgaugeError
 
 _MAX_FIELDS = 200
@@ -86,17 +86,14 @@ def fingerprint(text: str) -> str:
 
 
 def sent_form(name: str) -> Form:
-    return Form(
-        name, {key: with_plain_newlines(value) for key, value in _fields(_body().decode(errors="replace")).items()}
-    )
+    typed = _fields(request_body().decode(errors="replace"))
+    return Form(name, {key: with_plain_newlines(value) for key, value in typed.items()})
 
 
 def sent_file() -> tuple[str, bytes]:
     """The name and content of the file in a multipart form."""
-    from email import message_from_bytes, policy
-
     heading = f"Content-Type: {current_event().headers.get('content-type', '')}\r\n\r\n"
-    for part in message_from_bytes(heading.encode() + _body(), policy=policy.HTTP).iter_parts():
+    for part in message_from_bytes(heading.encode() + request_body(), policy=policy.HTTP).iter_parts():
         if (name := part.get_filename()) and isinstance(content := part.get_payload(decode=True), bytes):
             return name[-200:], content
     raise InvalidInput("Choose a file to upload.")
@@ -114,11 +111,6 @@ def whole_number(text: str) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) <= 10 else None
 
 
-def cookie(name: str) -> str:
-    pairs = (each.strip().partition("=") for each in current_event().cookies)
-    return next((value for key, _, value in pairs if key == name), "")
-
-
 def with_plain_newlines(text: str) -> str:
     """Browsers send every line break as CR LF."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -126,11 +118,6 @@ def with_plain_newlines(text: str) -> str:
 
 def _fields(encoded: str) -> dict[str, str]:
     return dict(parse_qsl("&".join(encoded.split("&", _MAX_FIELDS)[:_MAX_FIELDS]), keep_blank_values=True))
-
-
-def _body() -> bytes:
-    event = current_event()
-    return base64.b64decode(event.body or "") if event.is_base64_encoded else (event.body or "").encode()
 
 
 def _labelled(line: str) -> str:

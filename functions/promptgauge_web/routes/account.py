@@ -19,7 +19,7 @@ def show_account(sent: Form | None = None, new_key: NewApiKey | None = None) -> 
     return page(
         "account/account.html",
         sent=sent,
-        status=services.accounts().status(current_account()),
+        status=services.account_status(),
         settings=current_backend().settings,
         keys=services.accounts().keys(current_account().id),
         new_key=new_key,

@@ -1,6 +1,5 @@
 """The Compare page: the paired verdict, and the cases that moved."""
 
-from itertools import islice
 from typing import Any
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
@@ -10,8 +9,8 @@ from promptgauge.reports.highlights import METRIC_NAMES, comparison_notes
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms.form import Form, query, whole_number
 from promptgauge_web.rendering.replies import HttpReply, page
-from promptgauge_web.views.evals import previous_run, runs_from
 from promptgauge_web.views.result_lists import asked_comparison, asked_runs
+from promptgauge_web.views.run import previous_run
 
 router = Router()
 
@@ -31,14 +30,14 @@ def show_comparison() -> HttpReply:
             found = _compared(baseline, candidate)
     elif offered:
         latest = next(iter(offered.values()))
-        previous = previous_run(latest, islice(runs_from(latest.suite_id, latest.id), 1, None)) or latest
+        previous = previous_run(latest) or latest
         offered[previous.id] = previous
         form.typed |= {"baseline": previous.id, "candidate": latest.id}
     return page("runs/compare.html", sent=form, offered=list(offered.values()), metrics=METRIC_NAMES, **found)
 
 
 def _compared(baseline: StoredRun, candidate: StoredRun) -> dict[str, Any]:
-    from promptgauge.reports.html.changes import changes_of
+    from promptgauge.reports.html.changes import changes_of  # its differ is slow to import
 
     comparison = asked_comparison(baseline, candidate)
     moves = [case_id for one in comparison.comparisons for case_id in (*one.regressed, *one.improved)]

@@ -6,6 +6,8 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.http import services
+from promptgauge.reports.files.write import report_format
+from promptgauge.reports.report import Report
 from promptgauge_web.rendering.replies import HttpReply, redirect
 
 router = Router()
@@ -16,11 +18,9 @@ _DIRECT_BYTES = 2 << 20
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/report/<extension>")
 def download_report(suite_id: str, run_id: str, extension: str) -> HttpReply:
-    from promptgauge.reports.files.write import report_chunks, report_format
-
     view, suffix = services.runs().view(suite_id, run_id), f".{extension}"
-    media_type, file_name = report_format(suffix).media_type, f"promptgauge-{view.run.id}{suffix}"
-    chunks, body = report_chunks(view, suffix), bytearray()
+    (media_type, render), file_name = report_format(suffix), f"promptgauge-{view.run.id}{suffix}"
+    chunks, body = render(Report(view)), bytearray()
     for chunk in chunks:
         body += chunk
         if len(body) > _DIRECT_BYTES:

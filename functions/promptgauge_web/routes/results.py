@@ -9,6 +9,7 @@ from promptgauge.analysis.calibration import JUDGE_THRESHOLD
 from promptgauge.http import services
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.results.result import Result
+from promptgauge.reports.html.exact_prompt import exact_prompt
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms.form import Form, query, sent_form, whole_number
 from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, suite_address
@@ -24,7 +25,6 @@ _NEIGHBOURS = 20
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/results/<position>")
 def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
-    from promptgauge.reports.html.exact_prompt import exact_prompt
 
     view = services.runs().view(suite_id, run_id)
     case, result = view.one(_position(position))

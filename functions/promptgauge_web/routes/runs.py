@@ -8,7 +8,8 @@ from promptgauge.suites.requests import parse
 from promptgauge_web.forms.case_fields import comma_separated
 from promptgauge_web.forms.form import Form, query, sent_form
 from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, run_address, suite_address
-from promptgauge_web.views.evals import evals_page, pace_of, run_page
+from promptgauge_web.views.evals import evals_page
+from promptgauge_web.views.run import pace_of, previous_run, shown_run
 
 router = Router()
 
@@ -26,7 +27,14 @@ def start_run(suite_id: str) -> HttpReply:
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>")
 def show_run(suite_id: str, run_id: str) -> HttpReply:
-    return run_page(suite_id, run_id)
+    view = services.runs().view(suite_id, run_id)
+    return page(
+        "runs/run.html",
+        suite=services.suites().get(suite_id),
+        previous=previous_run(view.run),
+        has_judge=services.marks(suite_id, run_id).has_judge(),
+        **shown_run(view),
+    )
 
 
 @router.get("/app/evals/<suite_id>/runs/<run_id>/progress")

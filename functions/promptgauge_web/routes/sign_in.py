@@ -8,19 +8,12 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
 from promptgauge.accounts.oidc import Oidc, state_of
-from promptgauge.accounts.sessions import Sessions
+from promptgauge.accounts.sessions import SESSION_LIFE_S, Sessions
 from promptgauge.http import services
-from promptgauge.http.request import (
-    current_backend,
-    current_origin,
-    public,
-    session_cookie,
-    session_token,
-    signed_in_account,
-)
+from promptgauge.http.request import SESSION_COOKIE, cookie, current_backend, current_origin, public, signed_in_account
 from promptgauge.model.errors import NotFound, Unauthorized
 from promptgauge.model.service.account import Account
-from promptgauge_web.forms.form import cookie, queries, query
+from promptgauge_web.forms.form import queries, query
 from promptgauge_web.rendering.replies import HOME, HttpReply, page, redirect
 
 _CALLBACK = "/app/callback"
@@ -42,11 +35,10 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
         if signed_in_account():
             return redirect(after)
         if not oidc:
-            return page(
-                "account/sign_in.html", error=Unauthorized("Open the sign-in link."), stale=bool(query("token"))
-            )
+            refusal = Unauthorized("Open the sign-in link.")
+            return page("account/sign_in.html", error=refusal, stale=bool(query("token")))
         address, secret = oidc.begin(current_origin() + _CALLBACK)
-        return redirect(address, _attempt_cookie(state_of(secret), f"{secret}.{quote(after, safe='')}"))
+        return redirect(address, _attempt_cookie(secret, f"{secret}.{quote(after, safe='')}"))
 
     @router.get(_CALLBACK)
     @public
@@ -55,15 +47,15 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
             raise NotFound("This server has no OpenID Connect issuer.")
         secret, _, after = cookie(_attempt_name(query("state"))).partition(".")
         account = oidc.finish(current_origin() + _CALLBACK, secret, queries())
-        return _admit(account, _on_this_site(unquote(after)), _attempt_cookie(state_of(secret), ""))
+        return _admit(account, _on_this_site(unquote(after)), _attempt_cookie(secret, ""))
 
     @router.post("/app/sign-out")
     @public
     def sign_out() -> HttpReply:
-        if not (session := session_token()):  # as when another site posts here
+        if not (session := cookie(SESSION_COOKIE)):  # as when another site posts here
             return redirect(_SIGNED_OUT)
         Sessions(current_backend()).close(session)
-        return redirect((oidc and oidc.issuer.logout_url) or _SIGNED_OUT, session_cookie(None))
+        return redirect((oidc and oidc.issuer.logout_url) or _SIGNED_OUT, _cookie(SESSION_COOKIE, ""))
 
     @router.get(_SIGNED_OUT)
     @public
@@ -75,9 +67,9 @@ def sign_in_routes(token: str | None, oidc: Oidc | None) -> Router:
 
 def _admit(account: Account, after: str, *cookies: Cookie) -> HttpReply:
     sessions = Sessions(current_backend())
-    if earlier := session_token():
+    if earlier := cookie(SESSION_COOKIE):
         sessions.close(earlier)
-    return redirect(after, session_cookie(sessions.open(account.id)), *cookies)
+    return redirect(after, _cookie(SESSION_COOKIE, sessions.open(account.id)), *cookies)
 
 
 def _on_this_site(address: str) -> str:
@@ -89,13 +81,11 @@ def _attempt_name(state: str) -> str:
     return f"promptgauge_sign_in_{state[:12]}"
 
 
-def _attempt_cookie(state: str, value: str) -> Cookie:
-    return Cookie(
-        _attempt_name(state),
-        value,
-        path=_CALLBACK,
-        secure=current_origin().startswith("https:"),
-        http_only=True,
-        max_age=_ATTEMPT_LIFE_S if value else -1,
-        same_site=SameSite.LAX_MODE,
-    )
+def _attempt_cookie(secret: str, value: str) -> Cookie:
+    return _cookie(_attempt_name(state_of(secret)), value, _CALLBACK, _ATTEMPT_LIFE_S)
+
+
+def _cookie(name: str, value: str, path: str = "/", life_s: int = SESSION_LIFE_S) -> Cookie:
+    """With no value, it removes the cookie."""
+    secure, max_age = current_origin().startswith("https:"), life_s if value else -1
+    return Cookie(name, value, path=path, secure=secure, http_only=True, max_age=max_age, same_site=SameSite.LAX_MODE)

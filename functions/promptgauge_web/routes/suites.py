@@ -3,7 +3,7 @@
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.http import services
-from promptgauge.http.request import current_account, current_backend, public
+from promptgauge.http.request import public
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.suites.requests import SuiteChanges, SuiteRequest, parse
@@ -79,9 +79,7 @@ def _took_enhancement_step(form: Form) -> bool:
     """The offered rewrite travels in the form until it is accepted or discarded."""
     step, template = form.text("step"), form.text("promptTemplate")
     if step == "enhance":
-        from promptgauge.suites.enhancement import enhance  # brings in the providers
-
-        form.typed["rewrite"] = enhance(current_backend(), current_account(), template, form.key(template))
+        form.typed["rewrite"] = services.enhanced(template, form.key(template))
     elif step in ("accept", "discard"):
         rewrite = form.typed.pop("rewrite", "")
         form.typed["promptTemplate"] = rewrite if step == "accept" and rewrite else template

@@ -6,16 +6,17 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from minijinja import safe
 
 from promptgauge.http import services
-from promptgauge.http.request import current_account, current_backend
+from promptgauge.http.request import current_backend
 from promptgauge.improve.requests import SweepRequest
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.criteria import DEFAULT_CRITERIA, DEFAULT_THRESHOLD
 from promptgauge.model.results.sweep import DEFAULT_ITERATIONS
+from promptgauge.reports.html.charts import trend_chart
 from promptgauge.suites.requests import parse
 from promptgauge_web.forms.case_fields import comma_separated
 from promptgauge_web.forms.form import Form, query, sent_form, whole_number
 from promptgauge_web.rendering.replies import HttpReply, link, page, redirect
-from promptgauge_web.views.evals import pace_of
+from promptgauge_web.views.run import pace_of
 
 router = Router()
 
@@ -32,7 +33,7 @@ _STARTING_VALUES = {
 
 @router.get(SWEEPS)
 def list_sweeps(sent: Form | None = None) -> HttpReply:
-    from promptgauge.checks.judged.criteria import band
+    from promptgauge.checks.judged.criteria import band  # the checks are slow to import
 
     return page(
         "sweeps/list.html",
@@ -40,7 +41,7 @@ def list_sweeps(sent: Form | None = None) -> HttpReply:
         sweeps=services.sweeps().page(query("cursor") or None),
         paged=bool(query("cursor")),
         values=_STARTING_VALUES,
-        status=services.accounts().status(current_account()),
+        status=services.account_status(),
         settings=current_backend().settings,
         band=band,
     )
@@ -58,7 +59,7 @@ def start_sweep() -> HttpReply:
 @router.get(f"{SWEEPS}/<sweep_id>")
 def show_sweep(sweep_id: str) -> HttpReply:
     from promptgauge.checks.judged.criteria import band
-    from promptgauge.reports.sweep import judge_sentence, sweep_verdict, trend_chart
+    from promptgauge.reports.sweep import judge_sentence, sweep_verdict
 
     view, cursor = services.sweeps().view(sweep_id), query("cursor") or None
     return page(

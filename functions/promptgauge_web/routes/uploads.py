@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.http import services
-from promptgauge.http.request import current_account, current_backend, current_origin
+from promptgauge.http.request import current_origin
 from promptgauge.reports.html.board import input_of
+from promptgauge.suites.imports import Imports
 from promptgauge_web.forms.form import Form, queries, sent_file, sent_form, whole_number
 from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, suite_address
 
 # The readers are slow to import, and few requests need them.
 if TYPE_CHECKING:
-    from promptgauge.suites.imports import Imports
     from promptgauge_web.views.import_preview import Preview
 
 router = Router()
@@ -88,16 +88,16 @@ def _max_bytes() -> int:
     return _HOSTED_BYTES if current_origin().startswith("https:") else MAX_UPLOAD_BYTES
 
 
-def _read(imports: "Imports", file_id: str, form: Form) -> tuple[str, "Preview"]:
+def _read(imports: Imports, file_id: str, form: Form) -> tuple[str, "Preview"]:
     from promptgauge_web.views.import_preview import Preview
 
     (name, content), preview = imports.file(file_id), Preview()
     with form.attempt():
-        preview.read(name, content, form, imports.suite, current_backend().plan_of(current_account()))
+        preview.read(name, content, form, imports.suite, services.plan())
     return name, preview
 
 
-def _preview_page(imports: "Imports", file_id: str, name: str, preview: "Preview", form: Form) -> HttpReply:
+def _preview_page(imports: Imports, file_id: str, name: str, preview: "Preview", form: Form) -> HttpReply:
     found, shown = preview.findings, _choices(form)
     shown |= {
         "sheet": found.sheet if len(found.sheets) > 1 else "",
@@ -117,6 +117,6 @@ def _preview_page(imports: "Imports", file_id: str, name: str, preview: "Preview
         missing=preview.missing,
         empty=len(preview.empty),
         room=imports.room,
-        limits=current_backend().plan_of(current_account()),
+        limits=services.plan(),
         input_of=input_of,
     )

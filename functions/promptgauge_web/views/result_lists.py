@@ -43,12 +43,10 @@ def list_parameters() -> dict[str, str]:
 
 def listed_positions(view: StoredRun, result: Result) -> list[int] | None:
     """None for the whole run."""
-    from promptgauge.reports.html.changes import moves_of
-
     if query("among"):
         return [position for position in map(whole_number, query("among").split(",")) if position is not None]
     if query("baseline"):
-        moves = moves_of(asked_comparison(*asked_runs()))
+        moves = asked_comparison(*asked_runs()).moves()
         return [before if query("side") == "baseline" else after for _, _, (before, after) in moves]
     if any(map(query, FILTERING)):
         return list(column_of(view, asked_selection(view), result.variant))

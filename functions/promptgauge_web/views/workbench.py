@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 from promptgauge.http import services
-from promptgauge.http.request import current_account, current_backend
+from promptgauge.http.request import current_backend
 from promptgauge.model.errors import InvalidInput, SetupError
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.inputs.variant import Model, Prompt
 from promptgauge.reports.html.board import input_of
 from promptgauge.suites.suites import aliases_of
+from promptgauge.templates.prompts import prompt_variables
 from promptgauge_web.forms.form import whole_number
 from promptgauge_web.views.case_list import case_list, list_place, take
 
@@ -37,7 +38,7 @@ def workbench(suite: Suite) -> dict[str, Any]:
         "place": list_place(),
         "input_of": input_of if sends_input or not needed else partial(_sent_part, needed),
         "whole_number": whole_number,
-        "status": services.accounts().status(current_account()),
+        "status": services.account_status(),
         "settings": current_backend().settings,
         "run_fields": _last_run_fields(suite),
         "has_key": _has_key(),
@@ -54,7 +55,6 @@ def workbench(suite: Suite) -> dict[str, Any]:
 
 
 def _needed_by(prompts: list[Prompt]) -> list[str]:
-    from promptgauge.templates.prompts import prompt_variables
 
     with suppress(InvalidInput):  # the page on which a template is mended must still open
         return sorted({name for prompt in prompts for name in prompt_variables(prompt)})

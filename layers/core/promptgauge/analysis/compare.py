@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from promptgauge.analysis.pairs import VALUE_OF, Measurement, Pairs, Rivals, conclude, measure
+from promptgauge.analysis.pairs import VALUE_OF, Measurement, Pairs, Rivals, measure
 from promptgauge.analysis.standing import standing_of
+from promptgauge.analysis.verdict import conclude
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.results.run import RunSpec, RunView

@@ -22,7 +22,7 @@ def _by_rubric(result: Result) -> dict[str, Any]:
 
 
 def _by_checks(case: Case, result: Result) -> dict[str, Any]:
-    from promptgauge.checks.catalogue import checks_of, is_deterministic
+    from promptgauge.checks.catalogue import checks_of, is_deterministic  # slow to import
 
     graded = [check for spec, check in zip(checks_of(case), result.checks, strict=False) if not is_deterministic(spec)]
     if not graded:

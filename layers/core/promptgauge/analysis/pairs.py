@@ -1,4 +1,4 @@
-"""Pairs two variants case by case, and reaches the verdict."""
+"""Pairs two variants case by case, and measures how they differ."""
 
 from array import array
 from collections import Counter
@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from promptgauge.analysis.statistics import ALPHA, cases_needed, difference_interval, holm, sign_flip
-from promptgauge.model.results.comparison import Comparison, Gap, Metric, VariantComparison, Verdict
+from promptgauge.analysis.statistics import ALPHA, cases_needed, difference_interval
+from promptgauge.model.results.comparison import Gap, Metric, VariantComparison, Verdict
 from promptgauge.model.results.result import Score
 from promptgauge.model.results.score import PASS_VALUES
 from promptgauge.model.wording import count, p_value
@@ -193,43 +193,6 @@ class Rivals:
             pairs.add(case_id, measured.get(pairs.baseline), measured.get(pairs.candidate))
 
 
-def conclude(all_pairs: list[Pairs], metric: Metric, *, within_run: bool, by_outcome: bool) -> Comparison | None:
-    """None when there is nothing to pair. Cases that were chosen `by_outcome` give figures, but no verdict."""
-    measured, unmeasured = [pairs for pairs in all_pairs if pairs], [pairs for pairs in all_pairs if not pairs]
-    if not measured:
-        return None
-    differences = [pairs.differences() for pairs in measured]
-    p_values = holm([1.0 if by_outcome else sign_flip(each) for each in differences])
-    comparisons = [
-        pairs.conclude(each, p, len(measured)) for pairs, each, p in zip(measured, differences, p_values, strict=True)
-    ]
-    lead = min(comparisons, key=lambda one: (("worse", "better", "inconclusive").index(one.verdict), one.p_value))
-    comparison = Comparison(
-        verdict=lead.verdict,
-        comparisons=comparisons,
-        sentence=_overall(lead, comparisons, within_run),
-        metric=metric,
-        notes=[
-            f"{pairs.candidate} could not be compared: {pairs.why_unpaired or 'it has no results'}."
-            for pairs in unmeasured
-        ],
-        unmeasured=[pairs.candidate for pairs in unmeasured if pairs.unpaired],
-    )
-    for gap in (gap for pairs in all_pairs for gap in pairs.gaps(within_run=within_run)):
-        comparison.add_gap(gap)
-    if by_outcome:
-        comparison.add_gap("chosen-cases")
-        for pairs, one in zip(measured, comparisons, strict=True):
-            one.sentence, one.cases_needed = _no_verdict(pairs if metric == "pass" else None), None
-        comparison.sentence = lead.sentence if len(comparisons) == 1 and not within_run else _no_verdict(None)
-    return comparison
-
-
-def _no_verdict(pairs: Pairs | None) -> str:
-    passing = f": {pairs.now_passing()}" if pairs else ""
-    return f"No verdict on cases chosen because they had failed{passing}. Run the rest to know."
-
-
 def _why_unpaired(before: Measurement | None, after: Measurement | None) -> str:
     if after is None:
         return "only in the baseline"
@@ -252,19 +215,3 @@ def _sentence(verdict: Verdict, cases: int, gains: int, losses: int, delta: floa
         moves = f"{count(gains, 'case')} improved and {losses:,} regressed"
     advice = f"; about {needed:,} cases would settle a difference of this size" if needed else ""
     return f"{_HEADLINES[verdict]}: {moves} ({p_value(p)}){advice}."
-
-
-def _overall(lead: VariantComparison, comparisons: list[VariantComparison], within_run: bool) -> str:
-    if len(comparisons) == 1 and not within_run:
-        return lead.sentence
-    headline, evidence = lead.sentence.split(": ", 1)
-    rival = "its baseline" if lead.baseline == lead.candidate else lead.baseline
-    if len(comparisons) == 1 or lead.verdict != "inconclusive":
-        others = sum(one.verdict == lead.verdict for one in comparisons) - 1
-        also = f" So {'is' if others == 1 else 'are'} {count(others, 'other variant')}." if others else ""
-        if lead.verdict == "inconclusive":
-            return f"{headline}: for {lead.candidate} against {rival}, {evidence}"
-        return f"{headline}: {lead.candidate} is {lead.verdict} than {rival}; {evidence}{also}"
-    if len({one.candidate for one in comparisons}) == 1:
-        return f"Inconclusive: {lead.candidate} is not clearly better or worse than any of {len(comparisons)} variants."
-    return f"Inconclusive: none of {len(comparisons)} variants is clearly better or worse than {rival}."

@@ -17,6 +17,7 @@ _LABELS: dict[State, str] = {"ungraded": "Nothing graded", "whole": "Completed"}
 
 @dataclass(frozen=True)
 class Standing:
+    run: Run
     state: State
     # Only a whole run in which every graded result passed is `passed`.
     tone: Tone
@@ -26,10 +27,21 @@ class Standing:
     gaps: list[str]
     # Whether it went through every case that it was given.
     finished: bool
-    # Whether it went through all of the suite's cases, so that its pass rate can be set beside another run's.
-    covers_suite: bool
-    # Whether a resume would have anything to do.
-    resumable: bool
+
+    @property
+    def covers_suite(self) -> bool:
+        """Whether it went through all of the suite's cases, so that its pass rate can be set beside another run's."""
+        return self.finished and not self.run.partial
+
+    @property
+    def resumable(self) -> bool:
+        """Whether a resume would have anything to do."""
+        run, summary = self.run, self.run.summary
+        if run.status != "completed" or summary is None:
+            return run.ended
+        # A regrade calls no model, so only the run that made its outputs can fill their gaps.
+        errors = summary.errors - (summary.unanswered if run.regrade_of else 0)
+        return bool(errors or summary.pending or summary.judge_errors)
 
     @property
     def label(self) -> str:
@@ -40,9 +52,7 @@ def standing_of(run: Run) -> Standing:
     summary = run.summary
     if not run.ended:
         going = f"Still going, with {run.progress.done:,} of {run.progress.total:,} done."
-        return Standing(
-            "queued" if run.status == "queued" else "running", "note", [going], [going], False, False, False
-        )
+        return Standing(run, "queued" if run.status == "queued" else "running", "note", [going], [going], False)
     short = list(_stopped_short(run))
     gaps = short + (list(_unsettled(summary)) if summary else [])
     narrowed = list(_narrowed(run))
@@ -55,8 +65,7 @@ def standing_of(run: Run) -> Standing:
         state = "partial"
     elif not (summary and summary.passed + summary.failed):
         state = "ungraded"
-    covers_suite = not short and not run.partial
-    return Standing(state, _tone(state, summary), gaps + narrowed, gaps, not short, covers_suite, _resumable(run))
+    return Standing(run, state, _tone(state, summary), gaps + narrowed, gaps, finished=not short)
 
 
 def previous_of(run: Run, earlier: Iterable[Run]) -> Run | None:
@@ -118,12 +127,3 @@ def _tone(state: State, summary: Summary | None) -> Tone:
     if state in ("cancelled", "incomplete") or (summary and summary.judge_errors):
         return "incomplete"
     return "passed" if state == "whole" else "note"
-
-
-def _resumable(run: Run) -> bool:
-    summary = run.summary
-    if run.status != "completed" or summary is None:
-        return True
-    # A regrade calls no model, so only the run that made its outputs can fill their gaps.
-    errors = summary.errors - (summary.unanswered if run.regrade_of else 0)
-    return bool(errors or summary.pending or summary.judge_errors)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
 
-from promptgauge.analysis.pairs import Rivals, conclude
+from promptgauge.analysis.pairs import Rivals
 from promptgauge.analysis.slices import Slices
 from promptgauge.analysis.statistics import wilson
+from promptgauge.analysis.verdict import conclude
 from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.comparison import Metric
 from promptgauge.model.results.result import Score
@@ -25,20 +26,26 @@ MAX_MOVED = 10
 
 def summarise(scores: Iterable[Score], variants: list[Variant], subset: Subset | None = None) -> Summary:
     """`scores` are in position order. The repeats of a case are averaged before the cases are."""
-    slices = Slices()
-    tallies = {variant.name: _Tally(variant, slices) for variant in variants}
+    slices: Slices | None = None
+    tallies = {variant.name: _Tally(variant) for variant in variants}
     metrics: tuple[Metric, ...] = ("pass", "judge") if len(variants) > 1 else ()
     contests = {metric: Rivals(list(tallies), metric, MAX_MOVED) for metric in metrics}
     for case_id, repeats in by_case(scores):
         for name, rows in repeats.items():
-            tallies[name].add(rows)
+            passes, judge_scores = tallies[name].add(rows)
+            if rows[0].labels:
+                slices = slices or Slices()
+                slices.add(name, rows[0].labels, passes, judge_scores)
         if contests:
             contests["pass"].add(case_id, repeats)
             # The judge decides only in a run that has no checks.
             if not any(contests["pass"].pairs):
                 contests["judge"].add(case_id, repeats)
 
-    summaries = [tally.summary(len(variants)) for tally in tallies.values()]
+    summaries = [tally.summary() for tally in tallies.values()]
+    if slices:
+        for one in summaries:
+            one.slices, one.slice_count = slices.weakest(one.name, len(variants))
     by_outcome = subset is not None and subset.by_outcome
     comparisons = (
         conclude(rivals.pairs, metric, within_run=True, by_outcome=by_outcome) for metric, rivals in contests.items()
@@ -54,7 +61,7 @@ def summarise(scores: Iterable[Score], variants: list[Variant], subset: Subset |
         unanswered=sum(tally.unanswered for tally in tallies.values()),
         variants=summaries,
         comparison=next(filter(None, comparisons), None),
-        unsliced_keys=slices.unsliced,
+        unsliced_keys=slices.unsliced if slices else [],
     )
 
 
@@ -94,8 +101,8 @@ class _Mean:
 
 
 class _Tally:
-    def __init__(self, variant: Variant, slices: Slices) -> None:
-        self._variant, self._slices = variant, slices
+    def __init__(self, variant: Variant) -> None:
+        self._variant = variant
         self._statuses: defaultdict[str, int] = defaultdict(int)
         self._latencies: defaultdict[int, int] = defaultdict(int)
         self._passes, self._score, self._assertion, self._coverage, self._judge = (_Mean() for _ in range(5))
@@ -108,8 +115,8 @@ class _Tally:
         self._flaky: list[FlakyCase] = []
         self._worst: list[tuple[tuple[float, float, float, float], int, str]] = []
 
-    def add(self, repeats: list[Score]) -> None:
-        """Adds the repeats of one case."""
+    def add(self, repeats: list[Score]) -> tuple[list[float], list[float]]:
+        """Adds the repeats of one case, and returns their passes and their judge's scores."""
         passes, scores, assertions, coverages, judge_scores = [], [], [], [], []
         measured = False
         for row in repeats:
@@ -129,14 +136,14 @@ class _Tally:
         pass_rate = self._passes.add(passes)
         rank = (self._score.add(scores), pass_rate, self._judge.add(judge_scores), self._coverage.add(coverages))
         if len(self._worst) < WORST or rank < self._worst[-1][0]:
-            insort(self._worst, (rank, min(repeats, key=_rank).position, repeats[0].case_id))
+            shown = min(repeats, key=_rank) if len(repeats) > 1 else repeats[0]
+            insort(self._worst, (rank, shown.position, shown.case_id))
             del self._worst[WORST:]
         if 0 < pass_rate < 1:
             self._add_flaky(repeats, passes)
         if measured:
             self._add_metrics(repeats)
-        if repeats[0].labels:
-            self._slices.add(self._variant.name, repeats[0].labels, passes, judge_scores)
+        return passes, judge_scores
 
     def _count(self, row: Score) -> None:
         self._statuses[row.status] += 1
@@ -180,10 +187,9 @@ class _Tally:
                 return found
         return []
 
-    def summary(self, variants: int) -> VariantSummary:
+    def summary(self) -> VariantSummary:
         statuses, worst = Counter(self._statuses), self._lowest()
         passes, score = self._passes.average(), self._score.average()
-        slices, slice_count = self._slices.weakest(self._variant.name, variants)
         return VariantSummary(
             name=self._variant.name,
             prompt=self._variant.prompt.title,
@@ -213,8 +219,6 @@ class _Tally:
             priced=self._priced,
             judge_cost_usd=self._judge_cost,
             cached=self._cached,
-            slices=slices,
-            slice_count=slice_count,
             worst=[case_id for _, case_id in worst],
             worst_positions=[position for position, _ in worst],
             flaky=self._flaky,

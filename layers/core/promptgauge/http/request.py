@@ -1,13 +1,12 @@
 """The request that this thread is answering, as the routes of the API and the web app see it."""
 
+import base64
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from promptgauge.accounts.sessions import SESSION_LIFE_S
 from promptgauge.jobs.backend import Backend
 from promptgauge.model import errors
 from promptgauge.model.service.account import Account
@@ -65,22 +64,13 @@ def public(route: F) -> F:
     return route
 
 
-def session_token() -> str | None:
-    for cookie in this_request.event.cookies:
-        name, _, value = cookie.strip().partition("=")
-        if name == SESSION_COOKIE:
-            return value
-    return None
-
-
-def session_cookie(token: str | None) -> Cookie:
-    """With no token, it removes the cookie."""
-    return Cookie(
-        SESSION_COOKIE,
-        token or "",
-        path="/",
-        secure=this_request.origin.startswith("https:"),
-        http_only=True,
-        max_age=SESSION_LIFE_S if token else -1,
-        same_site=SameSite.LAX_MODE,
+def request_body() -> bytes:
+    event = this_request.event
+    return (
+        base64.b64decode(event.body or "") if event.is_base64_encoded else (event.body or "").encode(errors="replace")
     )
+
+
+def cookie(name: str) -> str:
+    pairs = (each.strip().partition("=") for each in this_request.event.cookies)
+    return next((value for key, _, value in pairs if key == name), "")

@@ -17,7 +17,7 @@ from pydantic_core import from_json, to_json
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.sessions import Sessions
-from promptgauge.http.request import current_account, session_token, this_request
+from promptgauge.http.request import SESSION_COOKIE, cookie, current_account, request_body, this_request
 from promptgauge.http.request_log import count_quota_refusal, log_fault, log_request
 from promptgauge.http.statuses import status_of
 from promptgauge.jobs.backend import Backend
@@ -38,9 +38,7 @@ class _Event(APIGatewayProxyEventV2):
 
     @cached_property
     def json_body(self) -> Any:
-        body = (
-            base64.b64decode(self.body or "") if self.is_base64_encoded else (self.body or "").encode(errors="replace")
-        )
+        body = request_body()
         if len(body) > MAX_BODY_BYTES:
             raise errors.InvalidInput(f"body: a request can take up to {MAX_BODY_BYTES:,} bytes. Send it in batches.")
         try:
@@ -112,7 +110,7 @@ class Resolver(APIGatewayHttpResolver):
         scheme, _, api_key = event.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return Accounts(self._backend).authenticate(api_key.strip())
-        if not (token := session_token()):
+        if not (token := cookie(SESSION_COOKIE)):
             return None
         if event.http_method not in ("GET", "HEAD") and event.headers.get("origin") != origin:
             raise errors.Forbidden(f"A change made with the sign-in cookie must come from a page of {origin}.")

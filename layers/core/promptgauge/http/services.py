@@ -2,24 +2,39 @@
 
 from typing import TYPE_CHECKING
 
-from promptgauge.accounts.accounts import Accounts
+from promptgauge.accounts.accounts import Accounts, AccountStatus
 from promptgauge.accounts.downloads import Downloads
 from promptgauge.accounts.export import Exports
 from promptgauge.http.request import current_account, current_backend, current_origin
 from promptgauge.improve.reader import SweepReader
+from promptgauge.model.service.plan import Plan
 from promptgauge.runs.marks import Marks
 from promptgauge.runs.reader import RunReader
+from promptgauge.suites.imports import Imports
 from promptgauge.suites.suites import Suites
 
-# The starters bring in the checks and providers, which reading never needs.
+# The starters and enhancement bring in the checks and providers, which reading never needs.
 if TYPE_CHECKING:
     from promptgauge.improve.starter import SweepStarter
     from promptgauge.runs.starter import RunStarter
-    from promptgauge.suites.imports import Imports
 
 
 def accounts() -> Accounts:
     return Accounts(current_backend())
+
+
+def account_status() -> AccountStatus:
+    return accounts().status(current_account())
+
+
+def plan() -> Plan:
+    return current_backend().plan_of(current_account())
+
+
+def enhanced(prompt: str, key: str | None) -> str:
+    from promptgauge.suites.enhancement import enhance
+
+    return enhance(current_backend(), current_account(), prompt, key)
 
 
 def exports() -> Exports:
@@ -34,9 +49,7 @@ def suites() -> Suites:
     return Suites(current_backend(), current_account())
 
 
-def imports(suite_id: str) -> "Imports":
-    from promptgauge.suites.imports import Imports
-
+def imports(suite_id: str) -> Imports:
     return Imports(current_backend(), current_account(), suite_id)
 
 

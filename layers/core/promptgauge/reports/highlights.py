@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from promptgauge.analysis.gate import comparison_tone
-from promptgauge.analysis.standing import standing_of
+from promptgauge.analysis.standing import Standing, standing_of
+from promptgauge.analysis.summary import summary_of
 from promptgauge.model.results.comparison import Comparison, VariantComparison
 from promptgauge.model.results.result import CheckResult, Result
-from promptgauge.model.results.run import Run, RunView
+from promptgauge.model.results.run import RunView
 from promptgauge.model.results.summary import Average, Slice, Summary, VariantSummary
 from promptgauge.model.wording import cost, count, duration, one_line, percent
 
 METRIC_NAMES = {"pass": "pass rate", "score": "mean score", "judge": "mean judge score"}
+_ERROR_GROUPS = 5
 
 
 class ErrorGroups(NamedTuple):
@@ -24,46 +27,40 @@ class ErrorGroups(NamedTuple):
     of_models: list[str]
 
 
-def headline(run: Run, summary: Summary, comparison: Comparison | None = None) -> str:
-    """Why the run is unfinished; or else the verdict, against the baseline or between variants; or how many passed."""
-    standing = standing_of(run)
-    if not standing.finished:
-        return standing.gaps[0]
-    if verdict := comparison or summary.comparison:
-        return verdict.sentence
-    if graded := summary.passed + summary.failed:
-        missing = f"; only {graded:,} of {summary.total:,} scored" if graded < summary.total else ""
-        return f"{summary.passed:,} of {count(graded, 'graded result')} passed{missing}."
-    if summary.ungraded:
-        return f"{count(summary.ungraded, 'output')}, with no checks to pass or fail."
-    return "Nothing was graded."
+@dataclass(frozen=True)
+class VariantHighlights:
+    summary: VariantSummary
+    # Without those that have nothing wrong.
+    worst: list[Result]
+    # Each case's name, how often it passed, and the position of a failure.
+    flaky: list[tuple[str, str, int]]
 
 
-def headline_tone(run: Run, summary: Summary, comparison: Comparison | None = None) -> str:
-    standing, verdict = standing_of(run), comparison or summary.comparison
-    if verdict is None or not standing.finished:
-        return standing.tone
-    tone = comparison_tone(verdict)
-    return "incomplete" if standing.gaps and tone != "worse" else tone
+class Highlights(NamedTuple):
+    summary: Summary
+    sentence: str
+    # A verdict, or else how the results went.
+    tone: str
+    tally: str
+    notes: list[str]
+    variants: list[VariantHighlights]
+    errors: ErrorGroups
 
 
-def tally(summary: Summary) -> str:
-    parts = [f"{summary.passed:,} passed", f"{summary.failed:,} failed"]
-    parts += [count(summary.errors, "error")] if summary.errors or not summary.judge_errors else []
-    parts += [f"{number:,} {name}" for name in ("ungraded", "pending") if (number := getattr(summary, name))]
-    besides = [count(summary.judge_errors, "judge error")] if summary.judge_errors else []
-    besides += [f"{summary.truncated:,} cut off at the token limit"] if summary.truncated else []
-    return "; ".join([f"{count(summary.total, 'result')}: {', '.join(parts)}", *besides])
-
-
-def run_notes(run: Run, summary: Summary) -> list[str]:
-    standing = standing_of(run)
-    notes = [*filter(None, [run.error]), *standing.caveats[len(standing.gaps) :], *run.notes]
-    if run.judge_model and (summary.passed + summary.failed or any(one.judge_score for one in summary.variants)):
-        # Beside a rubric, passes and failures may be the work of checks that need no judge.
-        failed_throughout = summary.judge_errors and not any(one.judge_score for one in summary.variants)
-        notes += [] if failed_throughout else [f"Judged by {run.judge_model}."]
-    return notes
+def highlights_of(view: RunView, comparison: Comparison | None = None) -> Highlights:
+    """`comparison` is against a baseline."""
+    summary, standing = summary_of(view), standing_of(view.run)
+    positions = [position for variant in summary.variants for position in variant.worst_positions]
+    notable = fetch(view, positions + [case.position for variant in summary.variants for case in variant.flaky])
+    errors = summary.errors + summary.judge_errors
+    return Highlights(
+        summary,
+        *_headline(standing, summary, comparison or summary.comparison),
+        _tally(summary),
+        _notes(standing, summary),
+        [_variant(variant, notable) for variant in summary.variants],
+        _error_groups(view, errors) if errors else ErrorGroups([], 0, []),
+    )
 
 
 def comparison_notes(comparison: Comparison) -> list[str]:
@@ -77,13 +74,10 @@ def variant_figures(variant: VariantSummary) -> Iterator[tuple[str, str]]:
     if variant.mean_score is not None and variant.min_score is not None and variant.max_score is not None:
         score = Average(mean=variant.mean_score, min=variant.min_score, max=variant.max_score, count=variant.graded)
         yield "Score", _average(score, variant)
-    averages = [
-        # With no weights and no model-graded checks it would only repeat the score.
-        ("Assertions", None if _repeats_score(variant) else variant.assertion_score),
-        ("Judge", variant.judge_score),
-        ("Term coverage", variant.term_coverage),
-        *variant.metrics.items(),
-    ]
+    # With no weights and no model-graded checks it would only repeat the score.
+    if variant.assertion_score and percent(variant.assertion_score.mean) != percent(variant.mean_score):
+        yield "Assertions", _average(variant.assertion_score, variant)
+    averages = [("Judge", variant.judge_score), ("Term coverage", variant.term_coverage), *variant.metrics.items()]
     yield from ((label, _average(average, variant)) for label, average in averages if average)
     if variant.judge_errors:
         yield "Judge errors", f"{variant.judge_errors:,} of {variant.total:,}"
@@ -110,25 +104,6 @@ def weakest_slices(variant: VariantSummary, limit: int) -> list[Slice]:
 def fetch(view: RunView, positions: Iterable[int]) -> dict[int, Result]:
     wanted = sorted(set(positions))
     return {result.position: result for _, result in view.at(wanted)} if wanted else {}
-
-
-def notable_results(view: RunView, summary: Summary) -> dict[int, Result]:
-    """The worst and the flaky results of every variant, by position."""
-    positions = [position for variant in summary.variants for position in variant.worst_positions]
-    return fetch(view, positions + [case.position for variant in summary.variants for case in variant.flaky])
-
-
-def worst_results(variant: VariantSummary, notable: dict[int, Result]) -> list[Result]:
-    """Leaves out those with nothing wrong."""
-    results = (notable[position] for position in variant.worst_positions if position in notable)
-    return [result for result in results if result.status == "failed" or leading_score(result) not in (None, 1)]
-
-
-def flaky_cases(variant: VariantSummary, notable: dict[int, Result]) -> Iterator[tuple[str, str]]:
-    """Each case's name, and how often it passed."""
-    for case in variant.flaky:
-        name = notable[case.position].case_name if case.position in notable else case.case_id
-        yield name, f"passed {case.passed} of {case.graded}"
 
 
 def regressions(candidate: RunView, one: VariantComparison, limit: int) -> list[tuple[int, Result]]:
@@ -159,17 +134,60 @@ def reason_of(result: Result) -> str:
     return reasons or result.judge_reason or ""
 
 
-def error_groups(view: RunView, summary: Summary, limit: int = 5) -> ErrorGroups:
+def _headline(standing: Standing, summary: Summary, verdict: Comparison | None) -> tuple[str, str]:
+    """Why the run is unfinished; or else the verdict; or how many passed. Then the tone of that."""
+    if not standing.finished:
+        return standing.gaps[0], standing.tone
+    if verdict:
+        tone = comparison_tone(verdict)
+        return verdict.sentence, "incomplete" if standing.gaps and tone != "worse" else tone
+    if graded := summary.passed + summary.failed:
+        missing = f"; only {graded:,} of {summary.total:,} scored" if graded < summary.total else ""
+        return f"{summary.passed:,} of {count(graded, 'graded result')} passed{missing}.", standing.tone
+    if summary.ungraded:
+        return f"{count(summary.ungraded, 'output')}, with no checks to pass or fail.", standing.tone
+    return "Nothing was graded.", standing.tone
+
+
+def _variant(variant: VariantSummary, notable: dict[int, Result]) -> VariantHighlights:
+    lowest = (notable[position] for position in variant.worst_positions if position in notable)
+    worst = [result for result in lowest if result.status == "failed" or leading_score(result) not in (None, 1)]
+    flaky = []
+    for case in variant.flaky:
+        name = notable[case.position].case_name if case.position in notable else case.case_id
+        flaky.append((name, f"passed {case.passed} of {case.graded}", case.position))
+    return VariantHighlights(variant, worst, flaky)
+
+
+def _tally(summary: Summary) -> str:
+    parts = [f"{summary.passed:,} passed", f"{summary.failed:,} failed"]
+    parts += [count(summary.errors, "error")] if summary.errors or not summary.judge_errors else []
+    parts += [f"{number:,} {name}" for name in ("ungraded", "pending") if (number := getattr(summary, name))]
+    besides = [count(summary.judge_errors, "judge error")] if summary.judge_errors else []
+    besides += [f"{summary.truncated:,} cut off at the token limit"] if summary.truncated else []
+    return "; ".join([f"{count(summary.total, 'result')}: {', '.join(parts)}", *besides])
+
+
+def _notes(standing: Standing, summary: Summary) -> list[str]:
+    run = standing.run
+    notes = [*filter(None, [run.error]), *standing.caveats[len(standing.gaps) :], *run.notes]
+    if run.judge_model and (summary.passed + summary.failed or any(one.judge_score for one in summary.variants)):
+        # Beside a rubric, passes and failures may be the work of checks that need no judge.
+        failed_throughout = summary.judge_errors and not any(one.judge_score for one in summary.variants)
+        notes += [] if failed_throughout else [f"Judged by {run.judge_model}."]
+    return notes
+
+
+def _error_groups(view: RunView, total: int) -> ErrorGroups:
     """Only one result of each group is read."""
-    total = summary.errors + summary.judge_errors
     counts: Counter[tuple[bool, int]] = Counter()
     positions: dict[tuple[bool, int], int] = {}
-    for row in view.scores() if total else ():
+    for row in view.scores():
         for group in ((False, row.error_digest), (True, row.judge_error_digest)):
             if group[1]:
                 counts[group] += 1
                 positions.setdefault(group, row.position)
-    common = counts.most_common(limit)
+    common = counts.most_common(_ERROR_GROUPS)
     results = fetch(view, (positions[group] for group, _ in common))
     messages, of_models = [], []
     for (of_judge, digest), number in common:
@@ -185,10 +203,6 @@ def _check_errors(checks: list[CheckResult]) -> Iterator[str]:
         if check.error:
             yield f"{check.type}: {check.error}"
         yield from _check_errors(check.checks or [])
-
-
-def _repeats_score(variant: VariantSummary) -> bool:
-    return variant.assertion_score is not None and percent(variant.assertion_score.mean) == percent(variant.mean_score)
 
 
 def _average(average: Average, variant: VariantSummary) -> str:

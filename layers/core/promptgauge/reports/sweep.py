@@ -1,4 +1,4 @@
-"""A sweep in words and as a chart, for the terminal, its folder and the web app alike."""
+"""A sweep in words, for the terminal, its folder and the web app alike."""
 
 import re
 
@@ -6,10 +6,13 @@ from promptgauge.checks.arithmetic import reaches
 from promptgauge.checks.judged.criteria import band
 from promptgauge.model.results.sweep import Sweep
 from promptgauge.model.wording import count, percent
-from promptgauge.reports.html.charts import Point, Series, line_chart
 
 _VENDORS = {"openai": "openai", "codex": "openai", "anthropic": "anthropic", "google": "google"}
 _VENDOR_AND_MODEL = re.compile(r"([\w.-]+)/.+")
+
+
+def output_name(number: int) -> str:
+    return f"iteration-{number}.md"
 
 
 def banded(score: float) -> str:
@@ -52,9 +55,3 @@ def _vendor(model_id: str) -> str | None:
         return _VENDORS[host]
     named = _VENDOR_AND_MODEL.fullmatch(name if host == "openrouter" else host)
     return named[1] if named and named[1] != "openrouter" else None
-
-
-def trend_chart(sweep: Sweep) -> str:
-    """Empty until there is a score."""
-    points = [Point(str(number), score) for number, score in enumerate(sweep.trend, 1)]
-    return line_chart("Overall score by iteration", [Series("Overall score", points)], sweep.pass_threshold)

@@ -1,5 +1,6 @@
 """Whether a candidate is better or worse than its baseline."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
@@ -50,6 +51,13 @@ class Comparison(Shape):
     gaps: list[Gap] = Field(default_factory=list)
     # Candidate variants that have a partner but not one graded case in common with it.
     unmeasured: list[str] = Field(default_factory=list)
+
+    def moves(self) -> Iterator[tuple[bool, VariantComparison, tuple[int, int]]]:
+        """Whether each case regressed, with its positions. Every variant's regressions come before any improvement."""
+        for regressed in (True, False):
+            for pair in self.comparisons:
+                for positions in pair.regressed_positions if regressed else pair.improved_positions:
+                    yield regressed, pair, positions
 
     def add_gap(self, gap: Gap) -> None:
         self.complete = False

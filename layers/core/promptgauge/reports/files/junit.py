@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from html import escape
 
 from promptgauge.analysis.standing import standing_of
+from promptgauge.analysis.summary import summary_of
 from promptgauge.model.results.result import Result
 from promptgauge.model.wording import clipped, one_line
 from promptgauge.reports.highlights import marked_output, reason_of
@@ -16,7 +17,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def junit_xml(report: Report) -> Iterator[bytes]:
-    run, summary = report.view.run, report.summary
+    run, summary = report.view.run, summary_of(report.view)
     # A CI server reads only the test cases, so results that are missing must stand as one.
     standing = standing_of(run)
     unfinished = int(not standing.finished)

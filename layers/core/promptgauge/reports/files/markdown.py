@@ -6,7 +6,6 @@ from itertools import chain
 
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
-from promptgauge.model.results.summary import VariantSummary
 from promptgauge.model.wording import count, interval, one_line, p_value, percent, points, points_interval
 from promptgauge.reports import highlights
 from promptgauge.reports.report import Report
@@ -31,11 +30,12 @@ def markdown_comment(report: Report) -> Iterator[bytes]:
 
 
 def _lines(report: Report) -> Iterator[str]:
-    view, summary = report.view, report.summary
-    yield f"### {_prose(highlights.headline(view.run, summary, report.comparison))}"
+    view, found = report.view, highlights.highlights_of(report.view, report.comparison)
+    summary, errors = found.summary, found.errors
+    yield f"### {_prose(found.sentence)}"
     if gate := report.gate:
         yield from _list(f"**{gate.headline}**", map(_prose, gate.reasons))
-    yield from ("", f"{_code(view.run.suite_name or view.run.id)} · {highlights.tally(summary)}")
+    yield from ("", f"{_code(view.run.suite_name or view.run.id)} · {found.tally}")
     yield from _table(
         ["Variant", "Pass rate", "95% interval", "Graded", "Errors"],
         (
@@ -46,19 +46,17 @@ def _lines(report: Report) -> Iterator[str]:
             for one in summary.variants
         ),
     )
-    yield from _list("**Notes**", map(_prose, highlights.run_notes(view.run, summary)))
+    yield from _list("**Notes**", map(_prose, found.notes))
     if view.spec.rubric:
         yield from ("", f"**Rubric**: {_code(view.spec.rubric, 400)}")
     if report.comparison:
         yield from _comparison(report, report.comparison, "Against the baseline")
     if summary.comparison:
         yield from _comparison(report, summary.comparison, "Against the first variant")
-    errors = highlights.error_groups(view, summary)
     listed = [f"{number:,} × {_code(message, 400)}" for message, number in errors.messages]
     yield from _list("**Errors**", listed + ([f"and {errors.others:,} more"] if errors.others else []))
-    notable = highlights.notable_results(view, summary)
-    for variant in summary.variants:
-        yield from _variant(variant, notable)
+    for variant in found.variants:
+        yield from _variant(variant)
 
 
 def _comparison(report: Report, comparison: Comparison, title: str) -> Iterator[str]:
@@ -81,7 +79,8 @@ def _comparison(report: Report, comparison: Comparison, title: str) -> Iterator[
             yield from _results(results)
 
 
-def _variant(variant: VariantSummary, notable: dict[int, Result]) -> Iterator[str]:
+def _variant(found: highlights.VariantHighlights) -> Iterator[str]:
+    variant = found.summary
     yield from ("", f"#### {_code(variant.name)}", "")
     yield from (f"- {_prose(label)}: {text}" for label, text in highlights.variant_figures(variant))
     yield from _table(
@@ -91,10 +90,10 @@ def _variant(variant: VariantSummary, notable: dict[int, Result]) -> Iterator[st
             for one in highlights.weakest_slices(variant, 10)
         ),
     )
-    if worst := highlights.worst_results(variant, notable):
+    if found.worst:
         yield from ("", "**Worst outputs**")
-        yield from _results(worst)
-    flaky = (f"{_code(name)} {passes}" for name, passes in highlights.flaky_cases(variant, notable))
+        yield from _results(found.worst)
+    flaky = (f"{_code(name)} {passes}" for name, passes, _ in found.flaky)
     yield from _list(f"**{count(variant.flaky_count, 'flaky case')}**", flaky)
 
 

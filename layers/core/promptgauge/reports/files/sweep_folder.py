@@ -14,15 +14,12 @@ from pydantic_core import from_json, to_json
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.sweep import EvalScore, Iteration, Sweep
 from promptgauge.reports.files.write import check_report_path, replace_file
-from promptgauge.reports.sweep import trend_chart
+from promptgauge.reports.html.charts import trend_chart
+from promptgauge.reports.sweep import output_name
 
 SCORES_NAME, CHART_NAME = "eval-scores.json", "trend.svg"
 _OURS = re.compile(rf"iteration-[1-9][0-9]*\.(md|diff)|{re.escape(CHART_NAME)}")
 _STANDALONE = '<svg xmlns="http://www.w3.org/2000/svg" style="background: #fff" font-family="sans-serif" '
-
-
-def output_name(number: int) -> str:
-    return f"iteration-{number}.md"
 
 
 def changes_name(number: int) -> str:

@@ -1,8 +1,9 @@
 """Writes a run in the format that a file's extension names."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from promptgauge.analysis.gate import Gate
 from promptgauge.model.atomic import write_whole
@@ -13,8 +14,19 @@ from promptgauge.reports.files.document import json_document, json_lines
 from promptgauge.reports.files.junit import junit_xml
 from promptgauge.reports.files.markdown import markdown_comment
 from promptgauge.reports.files.spreadsheet import csv_rows
-from promptgauge.reports.html.page import html_page
-from promptgauge.reports.report import Format, Report
+from promptgauge.reports.report import Report
+
+
+class Format(NamedTuple):
+    media_type: str
+    render: Callable[[Report], Iterator[bytes]]
+
+
+def _html_page(report: Report) -> Iterator[bytes]:
+    from promptgauge.reports.html.page import html_page  # slow to import, and most runs write no page
+
+    return html_page(report)
+
 
 FORMATS = {
     ".json": Format("application/json", json_document),
@@ -22,7 +34,7 @@ FORMATS = {
     ".csv": Format("text/csv; charset=utf-8", csv_rows),
     ".xml": Format("application/xml", junit_xml),
     ".md": Format("text/markdown; charset=utf-8", markdown_comment),
-    ".html": Format("text/html; charset=utf-8", html_page),
+    ".html": Format("text/html; charset=utf-8", _html_page),
 }
 
 
@@ -30,12 +42,6 @@ def report_format(suffix: str) -> Format:
     if found := FORMATS.get(suffix.lower()):
         return found
     raise InvalidInput(f"There is no report format {suffix!r}. Use one of {', '.join(FORMATS)}.")
-
-
-def report_chunks(
-    view: RunView, suffix: str, *, comparison: Comparison | None = None, gate: Gate | None = None
-) -> Iterator[bytes]:
-    return report_format(suffix).render(Report(view, comparison, gate))
 
 
 def check_report_path(path: Path) -> None:
@@ -58,7 +64,7 @@ def check_report_path(path: Path) -> None:
 def write_report(view: RunView, path: Path, *, comparison: Comparison | None = None, gate: Gate | None = None) -> None:
     """Replaces the file whole or not at all, so it may be the very baseline or results file being read."""
     check_report_path(path)
-    replace_file(path, report_chunks(view, path.suffix, comparison=comparison, gate=gate))
+    replace_file(path, FORMATS[path.suffix.lower()].render(Report(view, comparison, gate)))
 
 
 def replace_file(path: Path, chunks: Iterable[bytes]) -> None:

@@ -1,6 +1,5 @@
 """The cases that moved between a baseline and a candidate, with their outputs side by side."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -27,17 +26,9 @@ class Change:
     after_spans: list[Span]
 
 
-def moves_of(comparison: Comparison) -> Iterator[tuple[bool, VariantComparison, tuple[int, int]]]:
-    """Every variant's regressions come before any improvement."""
-    for regressed in (True, False):
-        for pair in comparison.comparisons:
-            for positions in pair.regressed_positions if regressed else pair.improved_positions:
-                yield regressed, pair, positions
-
-
 def changes_of(baseline: RunView, candidate: RunView, comparison: Comparison, start: int, stop: int) -> list[Change]:
     changes = []
-    for regressed, pair, (old, new) in islice(moves_of(comparison), start, stop):
+    for regressed, pair, (old, new) in islice(comparison.moves(), start, stop):
         for (_, before), (case, after) in zip(baseline.at([old]), candidate.at([new]), strict=False):
             spans = differences(*(excerpt(result.output or "", _MAX_CHARS) for result in (before, after)))
             changes.append(Change(regressed, pair, case, input_of(case), before, after, *spans))

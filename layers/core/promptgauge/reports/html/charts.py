@@ -13,6 +13,7 @@ from unicodedata import east_asian_width
 from promptgauge.analysis.standing import standing_of
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.summary import Slice, VariantSummary
+from promptgauge.model.results.sweep import Sweep
 from promptgauge.model.wording import interval, one_line, percent
 from promptgauge.reports.highlights import slice_figure
 
@@ -87,6 +88,12 @@ def history_chart(runs: Sequence[Run]) -> str:
         for name in dict.fromkeys(name for _, variants in reversed(ended) for name in variants)
     ]
     return line_chart("Pass rate by run, with 95% intervals", series)
+
+
+def trend_chart(sweep: Sweep) -> str:
+    """Empty until there is a score."""
+    points = [Point(str(number), score) for number, score in enumerate(sweep.trend, 1)]
+    return line_chart("Overall score by iteration", [Series("Overall score", points)], sweep.pass_threshold)
 
 
 def line_chart(title: str, series: Sequence[Series], threshold: float | None = None) -> str:

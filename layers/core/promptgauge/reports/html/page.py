@@ -7,10 +7,16 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from operator import itemgetter
 
+from minijinja import safe
+
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunView
 from promptgauge.model.results.score import by_case, score_of
+from promptgauge.reports.html.board import filters_of, kinds_of, row_of
+from promptgauge.reports.html.exact_prompt import exact_prompt
+from promptgauge.reports.html.markup import environment, stylesheet
+from promptgauge.reports.html.overview import overview_of
 from promptgauge.reports.repeats import with_cases
 from promptgauge.reports.report import Report
 
@@ -19,14 +25,6 @@ _ROWS_GO_HERE = "<!-- rows -->"
 
 
 def html_page(report: Report) -> Iterator[bytes]:
-    # Every command that writes any report imports this module.
-    from minijinja import safe
-
-    from promptgauge.reports.html.board import filters_of, kinds_of, row_of
-    from promptgauge.reports.html.exact_prompt import exact_prompt
-    from promptgauge.reports.html.markup import environment, stylesheet
-    from promptgauge.reports.html.overview import overview_of
-
     view, styles = report.view, stylesheet()
     prompts = {variant.name: variant.prompt for variant in view.spec.variants}
     names = list(prompts)

@@ -1,26 +1,29 @@
 """A run in a terminal: its verdict, its figures, and a table of its cases."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 from typing import TextIO
 
 from rich.text import Text
 
 from promptgauge.analysis.gate import Gate
-from promptgauge.analysis.summary import summary_of
 from promptgauge.model.results.comparison import Comparison
-from promptgauge.model.results.result import Result
+from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import RunView
+from promptgauge.model.results.score import by_case
 from promptgauge.model.results.summary import Summary, VariantSummary
 from promptgauge.model.wording import count, interval, percent
 from promptgauge.reports import highlights
+from promptgauge.reports.repeats import SEVERITY, passed_and_graded
 from promptgauge.reports.terminal.comparison import output_text, print_changes, print_regressions
-from promptgauge.reports.terminal.grid import print_grid
 from promptgauge.reports.terminal.screen import BAD, COLOURS, DOUBTFUL, QUIET, Cell, Screen, joined, text
 
 _BAR_WIDTH = 20
 _LABEL_WIDTH = 13
 _SHOWN = 5
+_MAX_CASES = 20
+_MIN_COLUMN = 7
+_MARKS = {"failed": "FAIL", "error": "ERROR", "pending": "WAIT", "passed": "PASS", "ungraded": ""}
 
 
 def print_run(
@@ -32,12 +35,12 @@ def print_run(
     file: TextIO | None = None,
 ) -> None:
     """`comparison` is against a baseline. `table` adds the cases by variants."""
-    screen, run, summary = Screen(file), view.run, summary_of(view)
-    tone = highlights.headline_tone(run, summary, comparison)
-    screen.say(highlights.headline(run, summary, comparison), f"bold {COLOURS[tone]}")
-    screen.say(" · ".join(filter(None, [run.suite_name, f"run {run.id}"])), QUIET)
-    screen.say(highlights.tally(summary))
-    screen.notes(highlights.run_notes(run, summary))
+    screen, found = Screen(file), highlights.highlights_of(view, comparison)
+    summary, errors = found.summary, found.errors
+    screen.say(found.sentence, f"bold {COLOURS[found.tone]}")
+    screen.say(" · ".join(filter(None, [view.run.suite_name, f"run {view.run.id}"])), QUIET)
+    screen.say(found.tally)
+    screen.notes(found.notes)
     if view.spec.rubric:
         screen.details([("Rubric", view.spec.rubric)], 6)
     _pass_rates(screen, summary)
@@ -46,19 +49,19 @@ def print_run(
         print_regressions(screen, comparison, None, view)
     if summary.comparison:
         print_changes(screen, summary.comparison, f"Against {summary.variants[0].name}")
-    notable = highlights.notable_results(view, summary)
-    for variant in summary.variants:
-        if details := list(_details(variant, notable)):
-            screen.heading(variant.name)
+    for variant in found.variants:
+        if details := list(_details(variant)):
+            screen.heading(variant.summary.name)
             screen.details(details, _LABEL_WIDTH)
     if summary.unsliced_keys:
         screen.gap()
         screen.say(f"Too many values to slice by: {', '.join(summary.unsliced_keys)}", QUIET)
     if table:
-        print_grid(screen, view, summary)
-    _errors(screen, highlights.error_groups(view, summary))
+        _cases(screen, view, summary)
+    if errors.messages or errors.others:
+        _errors(screen, errors)
     if gate:
-        screen.heading(gate.headline, COLOURS[gate.tone])
+        screen.heading(gate.headline, COLOURS[gate.outcome])
         for reason in gate.reasons:
             screen.say(reason)
 
@@ -92,31 +95,24 @@ def _bar(variant: VariantSummary) -> Text:
     return Text.assemble(("·" * low, QUIET), (span, "cyan"), ("·" * (last - high), QUIET))
 
 
-def _details(variant: VariantSummary, notable: dict[int, Result]) -> Iterator[tuple[Cell, Cell]]:
+def _details(found: highlights.VariantHighlights) -> Iterator[tuple[Cell, Cell]]:
+    variant = found.summary
     yield from highlights.variant_figures(variant)
     slices = [
         joined(text(f"{one.key}: {one.value}", limit=44), text(highlights.slice_figure(one), DOUBTFUL))
         for one in highlights.weakest_slices(variant, _SHOWN)
     ]
-    yield from _under("Weak slices", slices)
-    flaky = [
-        joined(text(name, limit=44), text(passes, DOUBTFUL))
-        for name, passes in islice(highlights.flaky_cases(variant, notable), 2 * _SHOWN)
-    ]
+    flaky = [joined(text(name, limit=44), text(passes, DOUBTFUL)) for name, passes, _ in found.flaky[: 2 * _SHOWN]]
     if variant.flaky_count > len(flaky):
         flaky.append(text(f"and {variant.flaky_count - len(flaky):,} more", QUIET))
-    yield from _under("Flaky cases", flaky)
     worst = []
-    for result in highlights.worst_results(variant, notable):
+    for result in found.worst:
         worst.append(joined(text(percent(highlights.leading_score(result)), BAD), text(result.case_name, "bold")))
         worst.append(Text.assemble("  ", output_text(result)))
         if reason := highlights.reason_of(result):
             worst.append(Text.assemble("  ", text(reason, QUIET)))
-    yield from _under("Worst outputs", worst)
-
-
-def _under(label: str, lines: list[Text]) -> Iterator[tuple[Cell, Cell]]:
-    return (("" if index else label, line) for index, line in enumerate(lines))
+    for label, lines in (("Weak slices", slices), ("Flaky cases", flaky), ("Worst outputs", worst)):
+        yield from (("" if index else label, line) for index, line in enumerate(lines))
 
 
 def _errors(screen: Screen, errors: highlights.ErrorGroups) -> None:
@@ -126,3 +122,76 @@ def _errors(screen: Screen, errors: highlights.ErrorGroups) -> None:
         screen.say(f"{number:,} × {message}")
     if errors.others:
         screen.say(f"and {count(errors.others, 'other')}", QUIET)
+
+
+def _cases(screen: Screen, view: RunView, summary: Summary) -> None:
+    rows, more = _chosen(view, summary)
+    if not rows:
+        return
+    name_width = min(40, screen.width // 4)
+    room = screen.width - 2 - name_width
+    variants = [variant.name for variant in summary.variants][: max(room // (_MIN_COLUMN + 2), 1)]
+    width = max(room // len(variants) - 2, _MIN_COLUMN)
+    # Of a case's repeats, the one shown is the one that went worst.
+    shown = {
+        min(repeats, key=lambda row: SEVERITY[row.status]).position: (index, repeats)
+        for index, case in enumerate(rows)
+        for name, repeats in case.items()
+        if name in variants
+    }
+    names: dict[int, str] = {}
+    cells: defaultdict[int, dict[str, Text]] = defaultdict(dict)
+    for _, result in view.at(sorted(shown)):
+        index, repeats = shown[result.position]
+        names[index] = result.case_name
+        cells[index][result.variant] = _fit(_cell(result, repeats), width)
+
+    screen.heading(f"Cases (the first {len(rows)}, failures and errors first)" if more else "Cases")
+    screen.table(
+        ["Case", *(_shortened(name, width) for name in variants)],
+        (
+            [_fit(text(names[index]), name_width), *(cells[index].get(name, "") for name in variants)]
+            for index in sorted(names)
+        ),
+        "l" * (len(variants) + 1),
+    )
+    if len(variants) < len(summary.variants):
+        screen.say(f"{len(variants)} of {len(summary.variants)} variants fit this screen.", QUIET)
+
+
+def _chosen(view: RunView, summary: Summary) -> tuple[list[dict[str, list[Score]]], bool]:
+    """The cases to show, and whether there are more. Reads no further than it must."""
+    troubled: list[dict[str, list[Score]]] = []
+    fine: list[dict[str, list[Score]]] = []
+    left, seen = summary.failed + summary.errors, 0
+    for _, case in by_case(view.scores()):
+        seen += 1
+        trouble = sum(row.status in ("failed", "error") for repeats in case.values() for row in repeats)
+        left -= trouble
+        if trouble:
+            troubled.append(case)
+        elif len(fine) < _MAX_CASES:
+            fine.append(case)
+        if seen > _MAX_CASES and (left <= 0 or len(troubled) >= _MAX_CASES):
+            break
+    return (troubled + fine)[:_MAX_CASES], seen > _MAX_CASES
+
+
+def _cell(result: Result, repeats: list[Score]) -> Text:
+    mark, style = _MARKS[result.status], COLOURS[result.status]
+    if len(repeats) > 1:
+        passed, graded = passed_and_graded(repeats)
+        mark = f"{passed}/{graded}" if graded else mark
+    content = highlights.reason_of(result) if result.status == "error" else highlights.marked_output(result)
+    return Text(" ").join(part for part in (text(mark, style), text(content)) if part)
+
+
+def _fit(cell: Text, width: int) -> Text:
+    cell.truncate(width, overflow="ellipsis")
+    return cell
+
+
+def _shortened(name: str, width: int) -> str:
+    """Variants' names tend to differ at their ends, so the middle goes."""
+    head = (width - 1) // 2
+    return name if len(name) <= width else f"{name[:head]}…{name[head + 1 - width :]}"

@@ -21,8 +21,8 @@ COLOURS = {
 Cell = Text | str
 
 
-def text(content: str, style: str = "", limit: int = 300) -> Text:
-    return Text(one_line(content, limit), style=style)
+def text(content: Cell, style: str = "", limit: int = 300) -> Text:
+    return content if isinstance(content, Text) else Text(one_line(content, limit), style=style)
 
 
 def joined(*parts: Text) -> Text:
@@ -53,9 +53,9 @@ class Screen:
         """Labelled lines, each cut to the width of the screen."""
         lines = []
         for label, value in rows:
-            name = label if isinstance(label, Text) else text(label, QUIET)
+            name = text(label, QUIET)
             name.truncate(label_width, overflow="ellipsis", pad=True)
-            lines.append(Text.assemble("  ", name, "  ", _cell(value)))
+            lines.append(Text.assemble("  ", name, "  ", text(value)))
         if lines:
             self._console.print(Text("\n").join(lines), no_wrap=True, overflow="ellipsis")
 
@@ -67,9 +67,5 @@ class Screen:
                 text(title), justify="right" if kind == "r" else "left", no_wrap=kind != "w", overflow="fold"
             )
         for row in rows:
-            table.add_row(*map(_cell, row))
+            table.add_row(*map(text, row))
         self._console.print(Padding(table, (0, 0, 0, 2), expand=False))
-
-
-def _cell(cell: Cell) -> Text:
-    return cell if isinstance(cell, Text) else text(cell)

@@ -9,8 +9,7 @@ from rich.text import Text
 from promptgauge.checks.judged.criteria import band
 from promptgauge.model.results.sweep import Iteration, Sweep
 from promptgauge.model.wording import ABSENT, cost, count, percent, points
-from promptgauge.reports.files.sweep_folder import output_name
-from promptgauge.reports.sweep import banded, judge_sentence, sweep_verdict
+from promptgauge.reports.sweep import banded, judge_sentence, output_name, sweep_verdict
 from promptgauge.reports.terminal.screen import COLOURS, DOUBTFUL, QUIET, Cell, Screen, text
 
 _BAR_CELLS = 20

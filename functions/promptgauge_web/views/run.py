@@ -1,0 +1,67 @@
+"""What is shown of a run, on its own page and on the Evals page."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from promptgauge.analysis.standing import previous_of
+from promptgauge.http import services
+from promptgauge.http.request import current_backend
+from promptgauge.jobs.quota import Quota
+from promptgauge.model.results.run import Run
+from promptgauge.reports.html.board import board_of
+from promptgauge.reports.html.overview import overview_of
+from promptgauge.reports.report import Report
+from promptgauge.runs.view import StoredRun
+from promptgauge.storage.repositories.jobs import JobRecord
+from promptgauge_web.forms.form import query
+from promptgauge_web.rendering.replies import run_address
+from promptgauge_web.views.result_lists import FILTERING, asked_selection
+
+_RUNS_A_STEP = 5
+
+
+def shown_run(view: StoredRun) -> dict[str, Any]:
+    run, selection = view.run, asked_selection(view)
+    # By the position of the first repeat, since a cell stands for them all.
+    marks: dict[int, list[tuple[int, bool]]] = {}
+    for position, passed in services.marks(run.suite_id, run.id).by_position().items():
+        repeat = position % view.spec.repeat
+        marks.setdefault(position - repeat, []).append((repeat, passed))
+    return {
+        "run": run,
+        "address": run_address(run),
+        **pace_of(view.record),
+        "from_file": view.record.local,
+        "may_run": services.plan().may_run,
+        "overview": overview_of(Report(view)) if run.ended else None,
+        "board": board_of(view, selection),
+        "chosen": {name: query(name) for name in FILTERING} | {"show": selection.show},
+        "marks": marks,
+    }
+
+
+def pace_of(record: JobRecord) -> dict[str, Any]:
+    """Why a run or sweep that is going may seem to stand still."""
+    quota = Quota(current_backend(), record.job.account_id, record.plan)
+    waiting = record.plan.waits and not record.ended and quota.remaining() == 0
+    return {"cancelling": record.cancelling, "used_allowance": quota.limit if waiting else None}
+
+
+def runs_from(suite_id: str, cursor: str | None) -> Iterator[Run]:
+    """Back in time, and read only as far as needed."""
+    while cursor:
+        runs = services.runs().page(suite_id, cursor, limit=_RUNS_A_STEP)
+        yield from runs.items
+        cursor = runs.next_cursor
+
+
+def previous_run(run: Run, earlier: Iterable[Run] | None = None) -> Run | None:
+    """Runs with no score are passed over, since nothing of theirs could be paired."""
+    if earlier is None:
+        earlier = islice(runs_from(run.suite_id, run.id), 1, None)
+    return previous_of(run, filter(_has_scores, earlier)) if _has_scores(run) else None
+
+
+def _has_scores(run: Run) -> bool:
+    return bool(run.summary and any(variant.graded or variant.judge_score for variant in run.summary.variants))
