@@ -73,13 +73,12 @@ def admit(backend: Backend, record: JobRecord, calls: int, store: Callable[[int]
 
     A plan that does not wait takes all of its calls now, and gets them back if the work does not start.
     """
-    quota = Quota(backend, record.job.account_id, record.plan)
     prepaid = 0 if record.plan.waits else calls
-    minute = quota.take(prepaid)
+    minute = Quota(backend, record.job.account_id, record.plan).take(prepaid) if prepaid else 0
     try:
         job = store(minute)
         if not record.local:  # whose own process drives it
             launch(backend, job)
     except BaseException:
-        quota.give_back(minute, prepaid)
+        Quota(backend, record.job.account_id, record.plan).give_back(minute, prepaid)
         raise

@@ -1,6 +1,7 @@
 """Starts, cancels and resumes an account's runs."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from itertools import islice
 
 from promptgauge.engine.call_count import CallCount
@@ -41,7 +42,10 @@ class RunStarter:
         self._backend, self._account = backend, account
         self.plan = backend.plan_of(account)
         self._suites = SuiteStore(backend.table, account.id)
-        self._reader = RunReader(backend, account.id)
+
+    @cached_property
+    def _reader(self) -> RunReader:
+        return RunReader(self._backend, self._account.id)
 
     def start(self, suite_id: str, request: RunRequest, key: str | None = None) -> Run:
         suite = self._suites.get(suite_id)

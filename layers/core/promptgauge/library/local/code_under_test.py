@@ -18,24 +18,16 @@ from promptgauge.templates.prompts import texts_in
 _SOURCE = re.compile(r".+\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|go|jar|lua|r|ps1|bat|cmd)", re.IGNORECASE)
 
 
-def code_files(variants: list[Variant], local: LocalAccess) -> set[Path]:
-    """Scripts, programs, prompt functions and transforms, with the Python modules beside them that they import."""
-    found: set[Path] = set()
+def code_digests(variants: list[Variant], local: LocalAccess) -> dict[str, str]:
+    """Of scripts, programs, prompt functions and transforms, and the Python modules beside them that they import."""
+    digests: dict[str, str] = {}
     waiting = [local.folder / name for variant in variants for name in _named(variant, local)]
     while waiting:
         path = waiting.pop()
         with suppress(OSError, ValueError):  # a word of a command can be anything
-            if path not in found and path.is_file():
-                found.add(path)
+            if str(path) not in digests and path.is_file():
+                digests[str(path)] = blake2b(path.read_bytes(), digest_size=8).hexdigest()
                 waiting += _imported(path, local.folder) if path.suffix == ".py" else ()
-    return found
-
-
-def code_digests(variants: list[Variant], local: LocalAccess) -> dict[str, str]:
-    digests = {}
-    for path in code_files(variants, local):
-        with suppress(OSError):
-            digests[str(path)] = blake2b(path.read_bytes(), digest_size=8).hexdigest()
     return digests
 
 

@@ -13,7 +13,7 @@ from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.hosting.local import data_folder
 from promptgauge.jobs.drivers.threads import drive
 from promptgauge.jobs.tasks import beside
-from promptgauge.library.local.code_under_test import code_digests, code_files
+from promptgauge.library.local.code_under_test import code_digests
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.interrupts import wait_for
 from promptgauge.library.local.origin import as_then, origin_of
@@ -23,7 +23,7 @@ from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.gate import GateRules
 from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.model.results.run import Progress, Run, RunSpec, RunView
+from promptgauge.model.results.run import Progress, Run, RunView
 from promptgauge.model.wording import count
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.reports.files.write import FORMATS
@@ -96,7 +96,7 @@ class Runner:
         )
         evaluation = reread_for_resume(view, as_then(record.origin, request), need_keys=not kept.replay)
         conclusion, local = kept.conclusion_of(evaluation, view.run.id), evaluation.local
-        kept._refuse_overwriting(conclusion, local, spec)
+        kept._refuse_overwriting(conclusion, local, record)
         conclusion.keep_with(record)
         view.run.notes = kept._notes(local)
         spec.max_concurrency = request.max_concurrency or spec.max_concurrency
@@ -121,8 +121,9 @@ class Runner:
         data, local, spec = self.data, evaluation.local, evaluation.spec
 
         def once_read(counted: CallCount) -> list[Write]:
-            self._refuse_overwriting(conclusion, local, spec)
-            record.run.notes, record.code = self._notes(local), {} if source else code_digests(spec.variants, local)
+            record.code = {} if source else code_digests(spec.variants, local)
+            self._refuse_overwriting(conclusion, local, record)
+            record.run.notes = self._notes(local)
             record.inputs = sorted(str(path.absolute()) for path in local.inputs if path.suffix.lower() in FORMATS)[
                 :_INPUTS_KEPT
             ]
@@ -152,8 +153,8 @@ class Runner:
             except PydanticSerializationError as fault:
                 raise InvalidInput(f"The suite, or the name of its file or folder, cannot be stored. {fault}") from None
 
-    def _refuse_overwriting(self, conclusion: Conclusion | None, local: LocalAccess, spec: RunSpec) -> None:
-        inputs = [*local.inputs, *code_files(spec.variants, local)]
+    def _refuse_overwriting(self, conclusion: Conclusion | None, local: LocalAccess, record: RunRecord) -> None:
+        inputs = [*local.inputs, *map(Path, record.code)]
         refuse_overwriting(filter(None, [self.record]), inputs)
         refuse_overwriting(
             conclusion.reports if conclusion else (), [*inputs, *filter(None, [self.record, self.replay])]
