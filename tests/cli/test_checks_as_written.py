@@ -140,14 +140,16 @@ def test_a_scripts_own_fault_is_an_error(cli, kind, script):
 @pytest.mark.parametrize(
     ("check", "right", "wrong"),
     [
-        ("assert: [{type: equals, value: 1.10}]", "1.10", "1.1"),
+        ("assert: [{type: equals, value: 1.10}]", "1.10", "1.11"),
+        ("assert: [{type: equals, value: '1.10'}]", "1.10", "1.1"),
+        ("assert: [{type: equals, value: 007}]", "007", "07"),
         ("assert: [{type: equals, value: True}]", "True", "true"),
         ("assert: [{<<: {value: 007}, type: contains}]", "007", "7"),
         ("assert: [{type: contains-all, value: [1.50, 0x1F]}]", "1.50 0x1F", "1.5 31"),
         ("expected: 1.10\n  assert: [equals]", "1.10", "1.1"),
         ("mustInclude: [00420]", "00420", "420"),
         ("assert: [{type: equals, value: [1.10]}]", "[1.1]", '["1.10"]'),
-        ("assert: [{type: contains-all, value: '1,000, euro'}]", "1,000 euro", "1 euro or 5000"),
+        ("assert: [{type: contains-all, value: '\"1,000\", euro'}]", "1,000 euro", "1 euro or 5000"),
     ],
 )
 def test_an_unquoted_value_keeps_its_spelling(cli, check, right, wrong):
@@ -155,6 +157,23 @@ def test_an_unquoted_value_keeps_its_spelling(cli, check, right, wrong):
         echoing(output, check)
 
         assert run(cli) == [wanted]
+
+
+@pytest.mark.parametrize("kind", ["equals", "exact"])
+@pytest.mark.parametrize(("written", "number"), [("1.0", "1"), ("2.50", "2.5"), ("0.0", "0"), ("007", "7")])
+def test_an_unquoted_number_is_met_by_its_spelling_and_by_its_value(cli, kind, written, number):
+    for output in (written, number):
+        for negation, wanted in (("", ("passed", 1)), ("not-", ("failed", 0))):
+            echoing(output, f"assert: [{{type: {negation}{kind}, value: {written}}}]")
+
+            assert run(cli) == [wanted]
+
+
+def test_only_must_include_keeps_a_grouped_number_whole(cli):
+    rows = ['"1 or 5000","1,000",', '"Error 500",,"404,500"', '"1,000","1,000",']
+    Path("rows.csv").write_text("\n".join(["input,mustInclude,mustNotInclude", *rows]), encoding="utf-8")
+
+    assert [status for status, _ in run(cli, "-t", "rows.csv", "-r", "echo")] == ["failed", "failed", "passed"]
 
 
 def test_a_variable_that_loses_its_spelling_is_noted(cli):

@@ -22,10 +22,10 @@ def comma_separated(text: str) -> list[str]:
     return [entry for part in _COMMA.split(text) if (entry := part.strip().replace("\\,", ","))]
 
 
-def read_terms(text: str) -> list[str]:
+def read_terms(field: str, text: str) -> list[str]:
     """The terms that saving this text would give."""
     with suppress(InvalidInput):
-        return _terms("", text)
+        return _terms(field, text)
     return []
 
 
@@ -77,7 +77,7 @@ def _terms(field: str, text: str) -> list[str]:
     from promptgauge.checks.check import terms  # the checks are slow to import
 
     try:
-        return terms(text)
+        return terms(text, whole_numbers=field == "mustInclude")
     except InvalidInput as invalid:
         raise InvalidInput(f"{field}: {invalid.detail}") from None
 

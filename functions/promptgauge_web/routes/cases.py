@@ -26,7 +26,7 @@ def add_case(suite_id: str) -> HttpReply:
 
 @router.get("/app/terms")
 def show_terms() -> HttpReply:
-    return page("cases/terms.html", text=query("text"))
+    return page("cases/terms.html", field=query("field"), text=query("text"))
 
 
 @router.get("/app/evals/<suite_id>/cases/<case_id>")

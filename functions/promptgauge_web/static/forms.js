@@ -14,7 +14,8 @@ function countCalls() {
 
 async function showTerms(field) {
   const text = field.value;
-  const reply = await fetch(`${field.dataset.terms}?${new URLSearchParams({ text })}`).catch(() => null);
+  const query = new URLSearchParams({ field: field.name, text });
+  const reply = await fetch(`${field.dataset.terms}?${query}`).catch(() => null);
   const terms = reply && (await pageOf(reply)).querySelector(".terms");
   if (field.value === text) field.parentElement.querySelector(".terms").replaceChildren(...(terms?.childNodes ?? []));
 }

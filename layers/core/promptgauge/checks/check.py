@@ -99,12 +99,16 @@ def some_texts(value: Any) -> list[str]:
     return [one_text(entry) for entry in (value if isinstance(value, list) else [value])]
 
 
-def terms(value: Any) -> list[str]:
-    """A list, or text with commas between its terms and quotes or `\\,` for a comma in one. `1,000` is one."""
+def terms(value: Any, *, whole_numbers: bool = False) -> list[str]:
+    """A list, or text with commas between its terms and quotes or `\\,` for a comma in one.
+
+    With `whole_numbers`, `1,000` is one term, and so is `404,500`.
+    """
     if isinstance(value, str):
         # No line separator is left in the text, so one can stand for the commas within a term.
-        line = _GROUPED_NUMBER.sub(lambda number: number[0].replace(",", "\u2028"), " ".join(value.splitlines()))
-        line = line.replace("\\,", "\u2028")
+        line = " ".join(value.splitlines()).replace("\\,", "\u2028")
+        if whole_numbers:
+            line = _GROUPED_NUMBER.sub(lambda number: number[0].replace(",", "\u2028"), line)
         try:
             row = next(csv.reader([line], skipinitialspace=True), [])
         except csv.Error as error:

@@ -31,11 +31,13 @@ class Equals(TextCheck):
     says = ("equals", "does not equal")
 
     def prepare(self, value: Any) -> None:
-        self.value = as_json(value) if isinstance(value, list | dict) else one_text(value, may_be_empty=True)
+        text = as_json(value) if isinstance(value, list | dict) else one_text(value, may_be_empty=True)
+        self.answers = [*_spelling(self.spec), text]
+        self.value = self.answers[0]
         self.data = _data(value, self.spec)
 
     def holds(self, output: str) -> bool:
-        return output == self.value or _holds_data(output, self.data)
+        return output in self.answers or _holds_data(output, self.data)
 
 
 class Exact(TextCheck):
@@ -43,7 +45,7 @@ class Exact(TextCheck):
     says = ("is", "is not")
 
     def prepare(self, value: Any) -> None:
-        answers = value if isinstance(value, list) and value else [value]
+        answers = value if isinstance(value, list) and value else [*_spelling(self.spec), value]
         self.answers = [one_text(answer, may_be_empty=True).strip() for answer in answers]
         self.value = '" or "'.join(self.answers)
         self.data = NOT_JSON if isinstance(value, list) else _data(value, self.spec)
@@ -141,6 +143,11 @@ class Keywords(TermsCheck):
 
     def weigh(self, found: int, reason: str) -> CheckVerdict:
         return self.scored(found / len(self.terms), reason)
+
+
+def _spelling(spec: CheckSpec) -> list[str]:
+    """How a suite wrote an unquoted number, such as `1.10` or `007`. It is accepted beside the number."""
+    return [one_text(spec.config["spelling"])] if spec.config and "spelling" in spec.config else []
 
 
 def _data(value: Any, spec: CheckSpec) -> Any:

@@ -42,7 +42,9 @@ def band(score: float) -> str:
 
 def read_criteria(given: Any) -> list[Criterion]:
     """From names with commas between them, or a list of names, mappings and `Criterion`s. None is the default three."""
-    entries = terms(given) if isinstance(given, str) else DEFAULT_CRITERIA if given is None else given
+    entries = DEFAULT_CRITERIA if given is None else given
+    if isinstance(entries, str):
+        entries = terms(entries, whole_numbers=True)
     if not isinstance(entries, list | tuple) or not 0 < len(entries) <= MAX_CRITERIA:
         raise InvalidInput(f"Give a list of 1 to {MAX_CRITERIA} criteria.")
     criteria: dict[str, Criterion] = {}

@@ -154,9 +154,7 @@ def _check(entry: Any, place: str, folder: Folder, parsing: ParseContext, sees_e
         raise Fault("a check needs a 'type'")
     fields["type"] = fields["type"].replace("model-graded-factuality", "factuality")
     kind = fields["type"].removeprefix("not-")
-    value: Any = fields.get("value")
-    if value is not None and not (kind == "equals" and isinstance(value, list)):
-        value = as_written(entry, "value")
+    value = _value_of(entry, kind, fields)
     if callable(value):
         value, fields["type"] = parsing.bind(f"check:{name_of(value)}", value), fields["type"].replace(kind, "function")
     is_template = parsing.is_template(value, place, sees_env=sees_env)
@@ -187,6 +185,18 @@ def _check(entry: Any, place: str, folder: Folder, parsing: ParseContext, sees_e
         _keep_config_apart(spec, spec.config, parsing, sees_env)
     bare = fields.keys() == {"type", "value"} and not spec.uses_env
     return DraftCheck(spec, place, sees_env, is_template, fixed, _JUDGED_BY.get(kind), members, bare)
+
+
+def _value_of(entry: dict[str, Any], kind: str, fields: dict[str, Any]) -> Any:
+    """As it was written. A number that is compared stays one, and its spelling goes into the config in `fields`."""
+    value = fields.get("value")
+    if value is None or (kind == "equals" and isinstance(value, list)):
+        return value
+    written = as_written(entry, "value")
+    if kind in ("equals", "exact") and type(value) in (int, float) and isinstance(written, str):
+        fields["config"] = {**(fields.get("config") or {}), "spelling": written}
+        return value
+    return written
 
 
 def _keep_config_apart(spec: CheckSpec, config: dict[str, Any], parsing: ParseContext, sees_env: bool) -> None:

@@ -231,7 +231,7 @@ def _rename(draft: CaseDraft, renamed: dict[str, str]) -> None:
 
 def _native(key: str, cell: str) -> Any:
     if key.startswith("must"):
-        return terms(cell)
+        return terms(cell, whole_numbers=key == "mustInclude")
     # pandas writes a column of whole numbers as 200.0 when a cell is empty. 1.000 may be a thousand.
     return int(float(cell)) if re.fullmatch(r"[0-9]{1,9}(\.00?)?", cell) else cell
 
