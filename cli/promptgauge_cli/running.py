@@ -15,7 +15,7 @@ from promptgauge.library.local.interrupts import stopping_in_good_order
 from promptgauge.library.local.outcome import Outcome
 from promptgauge.library.local.runner import Interrupted, Runner
 from promptgauge.model.errors import SetupError
-from promptgauge.model.inputs.gate import GateRules
+from promptgauge.model.results.gate import GateRules
 from promptgauge.model.wording import one_line
 from promptgauge_cli.progress import progress_bar
 

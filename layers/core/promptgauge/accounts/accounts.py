@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.purge_request import request_purge
 from promptgauge.jobs.quota import Quota
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
@@ -99,8 +100,6 @@ class Accounts:
 
     def delete(self, account_id: str) -> None:
         """Its keys and sessions stop working at once. The purge then removes all that it owned."""
-        from promptgauge.jobs.purge_request import request_purge
-
         self._store.delete(account_id)
         request_purge(self._backend, account_id)
 

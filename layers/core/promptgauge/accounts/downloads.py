@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from pydantic import ConfigDict
 from pydantic_core import from_json, to_json
 
 from promptgauge.jobs.backend import Backend
@@ -34,8 +33,6 @@ class File(NamedTuple):
 
 class _Signer(Shape):
     """The record that keeps a blob also holds the key to its links, so they end with it."""
-
-    model_config = ConfigDict(extra="ignore")
 
     signing_key: str
 

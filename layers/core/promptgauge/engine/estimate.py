@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from promptgauge.checks.catalogue import judges_of
 from promptgauge.engine.call_count import CallCount
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.service.plan import Plan
 from promptgauge.providers.catalogue import settled

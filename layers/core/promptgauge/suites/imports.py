@@ -54,7 +54,7 @@ class Imports:
     def start(self, file_id: str, name: str, cases: Sequence[Case]) -> None:
         """The cases must have passed `check_case`. Does nothing to a file whose import has begun and not failed."""
         earlier = self._backend.table.get(self._records.key(file_id))
-        failed = ImportRecord.model_validate_json(earlier.body) if earlier else None
+        failed = self._records.parse(earlier) if earlier else None
         if failed and failed.state != "failed":
             return
         if len(cases) > self.room:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from promptgauge.jobs.backend import Backend
+from promptgauge.jobs.purge_request import request_purge
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
 from promptgauge.model.inputs.case import Case
@@ -142,8 +143,6 @@ class Suites:
         self._store.put_upload(suite_id, upload_id, batch, cases, self._backend.clock.now())
 
     def _purge(self) -> None:
-        from promptgauge.jobs.purge_request import request_purge
-
         request_purge(self._backend, self._account.id)
 
     def _check(self, cases: Sequence[Case]) -> None:

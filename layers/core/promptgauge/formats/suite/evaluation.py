@@ -22,8 +22,8 @@ from promptgauge.formats.suite.variants.prompts import PlacedPrompt, read_prompt
 from promptgauge.formats.suite.variants.providers import PlacedProvider, read_judges, read_providers
 from promptgauge.formats.suite.variants.variant_filter import VariantFilter
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS, MAX_RUBRIC_CHARS
 from promptgauge.model.inputs.variant import Model, Prompt, Variant, variants_of
 from promptgauge.model.results.run import RunSpec

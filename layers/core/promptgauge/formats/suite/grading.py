@@ -8,8 +8,8 @@ from promptgauge.formats.suite.cases.maker import CaseMaker
 from promptgauge.formats.suite.evaluation import defaults_of, evaluation_of
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.suite_file import read_suite_file
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.inputs.evaluation import Evaluation
 
 
 def load_grading(request: EvalRequest, cases: Iterable[Case]) -> Evaluation:

@@ -13,8 +13,8 @@ from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.runner import Runner
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.case import Case, CheckSpec
-from promptgauge.model.inputs.evaluation import Evaluation
 from promptgauge.model.inputs.variant import Model, Prompt, variants_of
 from promptgauge.model.results.calibration import Calibration, Judged
 from promptgauge.model.results.result import Result

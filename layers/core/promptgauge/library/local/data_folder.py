@@ -12,7 +12,7 @@ from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.drivers.threads import ThreadDriver
 from promptgauge.model.clock import Clock, new_id
 from promptgauge.model.errors import InvalidInput, NotFound
-from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS, Suite
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.service.account import LOCAL_ACCOUNT_ID, Account

@@ -13,8 +13,8 @@ from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.outcome import Outcome
 from promptgauge.library.local.runner import Runner
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.gate import GateRules
 from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import RunView
 
 # An outcome, a run's id, a results file, `latest` or `previous`.

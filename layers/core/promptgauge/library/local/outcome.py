@@ -12,8 +12,8 @@ from promptgauge.analysis.standing import may_be_baseline
 from promptgauge.analysis.summary import summary_of
 from promptgauge.library.local.data_folder import RECENT, DataFolder
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.gate import GateRules
 from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.results.summary import Summary

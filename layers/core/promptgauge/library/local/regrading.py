@@ -10,7 +10,7 @@ from promptgauge.formats.suite.suite_file import config_path
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.origin import as_then
 from promptgauge.model.errors import InvalidInput, NotFound
-from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.results.run import RunView
 from promptgauge.runs.regrade import matched_cases
 

@@ -12,7 +12,7 @@ from promptgauge.library.local.code_under_test import code_digests
 from promptgauge.library.local.data_folder import RECENT, DataFolder
 from promptgauge.library.local.origin import refuse_changes
 from promptgauge.model.errors import Conflict, InvalidInput, NotFound
-from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.catalogue import check_model
 from promptgauge.providers.settings import ADDRESSES

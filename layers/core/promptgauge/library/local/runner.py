@@ -20,9 +20,9 @@ from promptgauge.library.local.origin import as_then, origin_of
 from promptgauge.library.local.outcome import Conclusion, Outcome, refuse_overwriting
 from promptgauge.library.local.resuming import reread_for_resume, resumable_run
 from promptgauge.model.errors import InvalidInput, NotFound
-from promptgauge.model.inputs.evaluation import Evaluation
-from promptgauge.model.inputs.gate import GateRules
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Progress, Run, RunView
 from promptgauge.model.wording import count
 from promptgauge.providers.cache.replies import ReplyCache

@@ -8,7 +8,7 @@ from promptgauge.library.remote.client import Client, case_batches
 from promptgauge.library.remote.connection import received
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.evaluation import Evaluation
+from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS
 from promptgauge.model.results.run import Run
 from promptgauge.providers import catalogue as providers

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 from pydantic_core import from_json, to_json
 
-from promptgauge.model.inputs.gate import GateRules
+from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import Progress, Run
 from promptgauge.model.service.job import Job
