@@ -18,8 +18,8 @@ class Bench:
         self.suites, self.id = Suites(visitor.backend, visitor.account), self.address.rpartition("/")[2]
         self.dialog = page.get_by_role("dialog")
 
-    def open(self, *variables, template=None):
-        cases = [Case(id="", name=f"case {n}", variables=each) for n, each in enumerate(variables)]
+    def open(self, *variables, template=None, aliases=None):
+        cases = [Case(id="", name=f"case {n}", variables=each, aliases=aliases) for n, each in enumerate(variables)]
         self.suites.add_cases(self.id, cases)
         if template:
             self.visitor.post(f"{self.address}/edit", data={"promptTemplate": template})
@@ -175,7 +175,11 @@ def test_saving_with_a_rewrite_on_offer_asks_for_a_choice(bench, fake):
 
 
 def test_an_edited_input_reaches_a_template_that_names_its_column(bench, fake):
-    page = bench.open({"question": "old", "input": "old", "tone": "dry"}, template="{{tone}}: {{question}}")
+    page = bench.open(
+        {"question": "old", "input": "old", "tone": "dry"},
+        template="{{tone}}: {{question}}",
+        aliases={"question": "input"},
+    )
     page.get_by_label("Edit case 0").click()
     expect(bench.dialog).to_contain_text("Templates also have this as {{question}}.")
     expect(bench.dialog.get_by_label("Variables")).to_have_value("tone: dry")
@@ -191,7 +195,11 @@ def test_an_edited_input_reaches_a_template_that_names_its_column(bench, fake):
 
 
 def test_an_input_that_the_prompt_does_not_send_is_pointed_out(bench):
-    page = bench.open({"question": "old", "input": "edited"}, template="Answer this input: {{question}}")
+    page = bench.open(
+        {"question": "old", "input": "edited"},
+        template="Answer this input: {{question}}",
+        aliases={"question": "input"},
+    )
 
     expect(page.locator(".cases li")).to_contain_text("question: old")
     expect(page.locator("#run")).to_contain_text("the model will not see the Input of 1 of 1 case (case 0).")

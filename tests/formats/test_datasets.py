@@ -59,7 +59,8 @@ def test_a_dataset_gives_the_same_cases_however_it_was_saved(project, name):
     cases = project.dataset(name, content)
 
     assert [(case.variables, case.expected) for case in cases] == [(row, row["expected"]) for row in ROWS]
-    assert cases == read_upload(name, content) == read_upload("clean.csv", CSV.encode())
+    imported = [case.model_copy(update={"aliases": {"expected": "expected"}}) for case in cases]
+    assert imported == read_upload(name, content) == read_upload("clean.csv", CSV.encode())
 
 
 @given(
@@ -393,3 +394,17 @@ def test_a_row_in_the_librarys_words_is_refused_with_a_files(project, row, word)
     project.write("a.jsonl", json.dumps(row))
 
     assert f"{word!r}" in " ".join(project.problems(datasets=["a.jsonl"]))
+
+
+def test_numbers_that_are_read_as_one_term_get_a_note(project):
+    content = 'input,Must include\na,"1, 2"\nb,"""1,000"""\nc,"ok, 100,200,404"\n'
+    project.write("a.csv", content)
+    findings = UploadFindings()
+
+    read_upload("a.csv", content.encode(), findings=findings)
+
+    note = (
+        "a.csv:4: 100,200,404 is read as one term that must be included. "
+        "For several, put a space after each comma: 100, 200, 404."
+    )
+    assert findings.notes == project.load(datasets=["a.csv"]).read_all().notes == [note]

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptgauge.accounts.accounts import Accounts
+from promptgauge.formats.suite.cases.datasets import Columns
+from promptgauge.formats.suite.upload import read_upload
 from promptgauge.model.inputs.case import Case
-from promptgauge.suites.requests import SuiteRequest
-from promptgauge.suites.suites import Suites
+from promptgauge.suites.requests import CaseRequest, SuiteRequest
+from promptgauge.suites.suites import Suites, case_of
 from promptgauge_web.forms.case_fields import fields_of, texts_of
 from tests.support.sites import Visitor, serving, words
 
@@ -46,6 +48,39 @@ def test_an_imported_input_and_expected_text_are_each_one_value_in_the_api_too(p
     changed = pro.patch(f"/api/evaluations/{suite}/cases/{case.id}", json={"input": "c", "expected": "d"}).json()
 
     assert changed["variables"] == {"question": "c", "answer": "d", "expected": "d", "tone": "dry"}
+
+
+def edited(visitor, case, **changes):
+    suite = visitor.suite().rpartition("/")[2]
+    [case] = Suites(visitor.backend, visitor.account).add_cases(suite, [case])
+    return visitor.patch(f"/api/evaluations/{suite}/cases/{case.id}", json=changes).json()["variables"]
+
+
+def test_only_the_mapped_column_is_edited_with_the_expected_text(pro):
+    [case] = read_upload("a.csv", b"question,answer,guess\nhi,yes,yes\n", Columns("question", "answer"))
+
+    variables = edited(pro, case, input="bye", expected="no")
+
+    assert variables == {"question": "bye", "answer": "no", "guess": "yes", "expected": "no"}
+
+
+def test_a_variable_that_happens_to_equal_the_input_is_not_edited_with_it(pro):
+    case = case_of(CaseRequest(name="French", input="French", variables={"lang": "French"}))
+
+    assert edited(pro, case, input="German") == {"lang": "French"}
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "changed"),
+    [
+        ("a", {"question": "a", "input": "a"}, {"question": "b"}),
+        ("typed by hand", {"lang": "a", "input": "a"}, {"lang": "a"}),
+        ("a", {"input": "a", "lang": "a"}, {"lang": "a"}),
+        ("a", {"question": "a", "topic": "a", "input": "a"}, {"question": "a", "topic": "a"}),
+    ],
+)
+def test_a_column_that_0_1_0_imported_follows_the_input_only_when_it_looks_mapped(pro, name, variables, changed):
+    assert edited(pro, Case(id="", name=name, variables=variables), input="b") == changed
 
 
 def test_renaming_a_case_leaves_what_the_form_cannot_hold(pro):

@@ -7,7 +7,7 @@ from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.purge_request import request_purge
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
-from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.case import Aliases, Case
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.service.account import Account
 from promptgauge.model.shape import Page
@@ -158,21 +158,32 @@ class Suites:
 
 
 def case_of(request: CaseRequest) -> Case:
-    case = Case(id="", name=request.name)
+    case = Case(id="", name=request.name, aliases={})
     _apply(request, case)
     return case
 
 
-def aliases_of(case: Case) -> dict[str, str]:
-    """Variables that repeat the `input` or the `expected` text, as an import's columns do, and are edited with it."""
-    texts = {"input": case.variables.get("input")}
-    aliases = {}
-    if case.variables.get("expected") == (case.expected or ""):  # only an import sets that variable
-        texts["expected"], aliases["expected"] = case.expected, "expected"
-    for field, text in texts.items():
-        for name, value in case.variables.items():
-            if text and isinstance(text, str) and value == text and name != "input":
-                aliases.setdefault(name, field)
+def aliases_of(case: Case) -> Aliases:
+    """The variables that are the `input` or the `expected` text under a column's name, and are edited with it."""
+    texts = {"input": case.variables.get("input"), "expected": case.expected or ""}
+    aliases = _likely_aliases(case) if case.aliases is None else case.aliases
+    return {
+        name: of for name, of in aliases.items() if isinstance(texts[of], str) and case.variables.get(name) == texts[of]
+    }
+
+
+def _likely_aliases(case: Case) -> Aliases:
+    """0.1.0 kept no record. Its import copied a column to a later variable, and named the case after its input."""
+    names = list(case.variables)
+    has_expected = case.variables.get("expected") == (case.expected or "")
+    text = " ".join(str(case.variables.get("input", "")).split())
+    is_named_after_input = case.name == text or (case.name.endswith("…") and text.startswith(case.name[:-1]))
+    aliases: Aliases = {"expected": "expected"} if has_expected else {}
+    for of in ("expected", "input"):
+        if (has_expected or (of == "input" and is_named_after_input)) and (value := case.variables.get(of)):
+            columns = [name for name in names[: names.index(of)] if case.variables[name] == value]
+            if len(columns) == 1 and columns[0] not in ("input", "expected"):
+                aliases[columns[0]] = of
     return aliases
 
 
@@ -191,6 +202,8 @@ def _apply(fields: CaseRequest | CaseChanges, case: Case) -> None:
         case.variables.pop("input", None)
     now = {"input": case.variables.get("input", earlier.get("input")), "expected": case.expected or ""}
     case.variables |= {name: now[of] for name, of in aliases.items() if case.variables.get(name) == earlier[name]}
+    if given & {"input", "expected", "variables"}:  # one that was given its own value stays apart from now on
+        case.aliases = {name: of for name, of in aliases.items() if case.variables.get(name) == now[of]}
     if case.variables.keys() <= {"input"} and not str(case.variables.get("input", "")).strip():
         raise InvalidInput("input: a case needs an input, or other variables.")
 

@@ -132,7 +132,7 @@ def read_suite_file(request: EvalRequest, check_model: ModelCheck | None) -> tup
     for name, value in suite.fields.get("env", {}).items():
         with problems.at(suite.place("env")):
             env[name] = render(as_text(value), outer)
-    return suite, ParseContext(suite.local, check_model, problems, request.folder)
+    return suite, ParseContext(suite.local, check_model, problems, request.folder, suite.local.notes)
 
 
 def _why_it_matters(key: str, document: Mapping[str, Any]) -> str | None:

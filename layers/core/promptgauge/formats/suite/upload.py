@@ -52,7 +52,8 @@ def read_upload(
 ) -> list[Case]:
     """Raises `InvalidInput`. Whether the plan allows JavaScript is for the caller to say."""
     _check_size(name, content)
-    columns, parsing, found = columns or Columns(), ParseContext(None), findings or UploadFindings()
+    columns, found = columns or Columns(), findings or UploadFindings()
+    parsing = ParseContext(None, notes=found.notes)
     now = (clock or Clock()).now
     deadline = now() + MAX_SECONDS
 

@@ -12,6 +12,7 @@ MAX_ID_CHARS = 200
 MAX_TERMS = 30
 # The most that `min_chars` or `max_chars` can be.
 MAX_CHAR_BOUND = 100_000
+Aliases = dict[str, Literal["input", "expected"]]
 
 
 class CheckSpec(Shape):
@@ -56,3 +57,6 @@ class Case(Shape):
     variants: list[str] | None = None
     # The fields that name the environment, and so are stored as their templates.
     uses_env: list[Literal["prefix", "suffix"]] | None = None
+    # The variables that an import made the input or the expected text of, and that are edited with it.
+    # Null in a case from a suite file, and in one that 0.1.0 stored.
+    aliases: Aliases | None = None

@@ -147,10 +147,23 @@ class Dataset:
             if key == native and not self._is_table:
                 test[native] = cell
             elif text := as_text(cell).strip():
-                test[native] = cell if isinstance(cell, list) else _native(native, text)
+                test[native] = cell if isinstance(cell, list) else self._native(native, text)
         if header.renamed and self._parsing.local is None:
             _rename(draft, header.renamed)
         return draft.over(self._test(test)) if test else draft
+
+    def _native(self, key: str, cell: str) -> Any:
+        if not key.startswith("must"):
+            # pandas writes a column of whole numbers as 200.0 when a cell is empty. 1.000 may be a thousand.
+            return int(float(cell)) if re.fullmatch(r"[0-9]{1,9}(\.00?)?", cell) else cell
+        read = terms(cell, whole_numbers=key == "mustInclude")
+        if re.search(r"\d,\d", cell) and (joined := set(read).difference(terms(cell))):
+            term = min(joined, key=read.index)[:60]
+            advice = f"For several, put a space after each comma: {term.replace(',', ', ')}."
+            self._parsing.note_once(
+                "terms", f"{self.place}: {term} is read as one term that must be included. {advice}"
+            )
+        return read
 
     def _test(self, test: dict[str, Any]) -> CaseDraft:
         return read_test(test, self.place, self._folder, self._parsing, in_suite=False, sees_env=self._sees_env)
@@ -175,7 +188,7 @@ class Dataset:
         if header.expected:
             draft.options["expected"] = header.expected
         if header.renamed and self._parsing.local is not None:
-            draft.options["aliases"] = [pair for pair in header.renamed.items() if pair[1] in variables]
+            draft.options["spellings"] = [pair for pair in header.renamed.items() if pair[1] in variables]
         return draft
 
     def _read_files(self, draft: CaseDraft) -> None:
@@ -227,13 +240,6 @@ def _rename(draft: CaseDraft, renamed: dict[str, str]) -> None:
     names = {key: name for name, key in renamed.items()}
     draft.variables = {names.get(key, key): value for key, value in draft.variables.items()}
     draft.options |= {role: names[key] for role in _USUAL_NAMES if (key := draft.options.get(role)) in names}
-
-
-def _native(key: str, cell: str) -> Any:
-    if key.startswith("must"):
-        return terms(cell, whole_numbers=key == "mustInclude")
-    # pandas writes a column of whole numbers as 200.0 when a cell is empty. 1.000 may be a thousand.
-    return int(float(cell)) if re.fullmatch(r"[0-9]{1,9}(\.00?)?", cell) else cell
 
 
 def _number(cell: str) -> float:

@@ -84,10 +84,13 @@ class CaseMaker:
         fields, options, named = draft.fields.copy(), draft.options, self.parsing.named
         self.parsing.keep_time()
         case_id = self._id(draft, written)
-        for alias, column in options.get("aliases", ()):
+        for alias, column in options.get("spellings", ()):
             if (alias,) in named:
                 variables[alias] = variables[column]
         answers = _name_columns(variables, fields, options)
+        if self.parsing.local is None:
+            columns = {options[role]: role for role in ("expected", "input") if role in options}
+            fields["aliases"] = columns | ({"expected": "expected"} if "expected" in variables else {})
         self._needs_prompt = self._needs_prompt or "provider_output" not in fields
         if not fields.get("name"):
             name = _name(variables.get("input"), written, options.get("expected"))

@@ -61,7 +61,6 @@ class Sources:
         if is_script(reference):
             yield from self._from_code(reference, folder, config)
             return
-        notes = self.parsing.local.notes if self.parsing.local else None
         file, marked, sheet = reference.partition(".xlsx#")
         for path in folder.paths(file + marked.removesuffix("#")):
             dataset = Dataset(shown(path), self.columns, folder.beside(path), self.parsing, is_tests=is_tests)
@@ -69,7 +68,11 @@ class Sources:
                 rows = self._noting_numbers(document_rows(folder.document(path)))
             else:
                 rows = file_rows(
-                    path, self.columns.header_names(self.variables), self.parsing.problems, sheet or None, notes
+                    path,
+                    self.columns.header_names(self.variables),
+                    self.parsing.problems,
+                    sheet or None,
+                    self.parsing.notes,
                 )
             empty = True
             drafts = dataset.drafts(rows)

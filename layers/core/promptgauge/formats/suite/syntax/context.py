@@ -22,6 +22,8 @@ class ParseContext:
     check_model: ModelCheck | None = None
     problems: Problems = field(default_factory=Problems)
     working_folder: Path = field(default_factory=Path.cwd)
+    # What the user should hear of how the files were read.
+    notes: list[str] = field(default_factory=list)
     # Each variable that a check, a prefix or another variable needs, with the first place that does.
     needed: dict[KeyPath, str] = field(default_factory=dict)
     # Those, and whatever else any template names.
@@ -68,9 +70,9 @@ class ParseContext:
         require_env(template, self.env)
 
     def note_once(self, kind: str, text: str) -> None:
-        if self.local and kind not in self._noted:
+        if kind not in self._noted:
             self._noted.add(kind)
-            self.local.notes.append(text)
+            self.notes.append(text)
 
 
 def names_env(value: Any) -> bool:
