@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -29,6 +30,13 @@ FIXED = {
 }
 
 
+def with_fields_reversed(text):
+    def reverse(line):
+        return json.dumps(dict(reversed(json.loads(line[0]).items())), separators=(",", ":")).encode()
+
+    return re.sub(rb'(?m)^\{"(id|caseId)".*\}', reverse, text)
+
+
 @pytest.fixture
 def fixed(project):
     return ResultsFile(project.write("fixed.json", json.dumps(FIXED)))
@@ -54,6 +62,7 @@ def test_a_document_with_only_the_fixed_fields_is_a_run(fixed):
         pytest.param(
             lambda text: json.dumps(json.loads(text), indent=2, sort_keys=True).encode("utf-8-sig"), id="indented"
         ),
+        pytest.param(with_fields_reversed, id="fields reversed"),
         pytest.param(lambda text: text.replace(b'"caseName"', b'"later":1,"caseName"'), id="added field"),
     ],
 )

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.model.shape import FORMAT_VERSION
 from promptgauge_cli.main import promptgauge
+from tests.release.killed_work import within
 from tests.support.deployments import User, served
 
 RELEASES = sorted(path for path in (Path(__file__).parent / "stored").iterdir() if path.is_dir())
@@ -34,15 +35,6 @@ def read(path):
 
 def without(fields, *names):
     return {name: value for name, value in fields.items() if name not in names}
-
-
-def within(now, then):
-    """`now`, less the fields that have been added since `then`."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return {name: within(now[name], then[name]) for name in then if name in now}
-    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(within, now, then))
-    return now
 
 
 def rows_of(export, section, run):
