@@ -14,7 +14,7 @@ from promptgauge.model.inputs.variant import Model
 from promptgauge.model.wording import closest
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.references import is_local, is_python
-from promptgauge.templates.render import KeyPath
+from promptgauge.templates.names import KeyPath
 
 NOT = "not-"
 MAX_DEPTH = 16

@@ -11,8 +11,8 @@ from promptgauge.model.results.run import RunSpec
 from promptgauge.model.service.plan import Plan
 from promptgauge.providers.catalogue import check_model, default_judge
 from promptgauge.providers.vendors.prices import estimate
+from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import prompt_names
-from promptgauge.templates.render import KeyPath
 from promptgauge.templates.usage import Defined, PromptUse
 
 

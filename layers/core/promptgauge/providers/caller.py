@@ -7,12 +7,11 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic_core import from_json
 
-from promptgauge.checks.judged.judge import DEFAULT_EMBEDDER
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed, InvalidInput, SetupError
 from promptgauge.model.inputs.call import Call, ProviderState, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.model.inputs.variant import Model
+from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Model
 from promptgauge.model.secrets import redacted
 from promptgauge.providers.answers import keep_answer, limit_advice
 from promptgauge.providers.cache.replies import ReplyCache, ReplyKey

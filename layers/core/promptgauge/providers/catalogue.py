@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Literal
 
-from promptgauge.checks.judged.judge import DEFAULT_EMBEDDER
 from promptgauge.model.errors import InvalidInput, SetupError
 from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.model.inputs.variant import Model
+from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Model
 from promptgauge.model.secrets import redacted
 from promptgauge.providers.settings import bound_to, local_settings, private_of, standardise
 from promptgauge.providers.vendors.endpoint import endpoint_of

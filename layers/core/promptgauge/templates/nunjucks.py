@@ -16,7 +16,7 @@ from jinja2.lexer import Token, TokenStream
 
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.wording import closest
-from promptgauge.templates.render import CONSTANTS, KeyPath
+from promptgauge.templates.names import CONSTANTS, KeyPath
 
 MAX_TEMPLATE_CHARS = 1_000_000
 MAX_TAGS = 10_000

@@ -12,11 +12,13 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Message, Model, Prompt
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.references import BOUND, is_python
-from promptgauge.templates.render import Names, as_json, as_text, names_in, render
+from promptgauge.templates.names import Names
+from promptgauge.templates.render import as_json, as_text, names_in, render
 
 PROMPT_FUNCTION = "get_prompt"
 _BARE_INPUT = re.compile(r"\s*\{\{\s*input\s*\}\}\s*")
 _NAMED = re.compile(r"\{\{\s*+(\w++)\s*+\}\}")
+_OPENS_JSON = re.compile(r"\s*+(?:\[|\{(?![{%#]))")
 _OPENS_A_CHAT = re.compile(r'\s*\[\s*\{\s*["%]')
 
 
@@ -164,7 +166,7 @@ def each_string(data: Any, change: Callable[[str], str]) -> Any:
 
 @lru_cache(maxsize=256)
 def _as_data(template: str) -> Any:
-    return _parse(template) if template.lstrip().startswith(("[", "{")) else None
+    return _parse(template) if _OPENS_JSON.match(template) else None
 
 
 def _parse(text: str) -> Any:

@@ -4,32 +4,21 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from promptgauge.model.errors import InvalidInput
 from promptgauge.sandbox.errors import Runaway, ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.runaways import RunawayGuard
+from promptgauge.templates.names import CONSTANTS, KeyPath, Names
 
 if TYPE_CHECKING:
     from promptgauge.templates.nunjucks import Compiled
 
 MAX_RENDERED_CHARS = 20_000_000
-CONSTANTS = {"true": True, "false": False, "none": None, "null": None, "undefined": None}
 _TAG = re.compile(r"\{[{%#]")
 _PLACEHOLDER = re.compile(r"\{\{\s*+([^\W\d]\w*+(?:\.[^\W\d]\w*+)*+)\s*+\}\}")
-# `item.question` is ("item", "question").
-KeyPath = tuple[str, ...]
-
-
-class Names(NamedTuple):
-    """What templates ask of their variables."""
-
-    # Used with no `default`, `or` or `if` to guard them.
-    needed: frozenset[KeyPath]
-    # Those, and every variable that is used at all.
-    named: frozenset[KeyPath]
 
 
 def render(source: str, variables: Mapping[str, Any], *, in_json: bool = False) -> str:
@@ -40,7 +29,8 @@ def render(source: str, variables: Mapping[str, Any], *, in_json: bool = False) 
         pieces, paths = plain
         filled = pieces.copy()
         filled[1::2] = [as_text(_look_up(variables, path)) for path in paths]
-        _check_length(sum(map(len, filled)))
+        if sum(map(len, filled)) > MAX_RENDERED_CHARS:
+            raise Runaway(f"The template failed: it makes more than {MAX_RENDERED_CHARS:,} characters.")
         return "".join(filled)
 
     from promptgauge.sandbox.javascript import request
@@ -141,11 +131,6 @@ def long_numbers(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple
     elif isinstance(value, dict | list):
         for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
             yield from long_numbers(entry, (*path, key))
-
-
-def _check_length(length: int) -> None:
-    if length > MAX_RENDERED_CHARS:
-        raise Runaway(f"The template failed: it makes more than {MAX_RENDERED_CHARS:,} characters.")
 
 
 @lru_cache(maxsize=256)

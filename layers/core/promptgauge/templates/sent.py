@@ -16,7 +16,8 @@ from promptgauge.templates.render import as_json
 
 def env_in(prompt: Prompt, case: Case) -> set[str]:
     templates = [*templates_of(prompt), *(getattr(case, affix) for affix in case.uses_env or ())]
-    return set() if "env" in case.variables else {name for template in templates for name in env_named(template)}
+    named = {name for template in templates if "env" in template for name in env_named(template)}
+    return set() if "env" in case.variables else named
 
 
 def storable(messages: list[Message], prompt: Prompt, case: Case, local: LocalAccess | None) -> list[Message] | None:

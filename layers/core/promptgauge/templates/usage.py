@@ -8,8 +8,8 @@ from typing import Any
 
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Prompt, Variant
+from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import prompt_names, templates_of
-from promptgauge.templates.render import KeyPath
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\{ ?(\w+) ?\}(?!\})")
 _GIVEN_VARIABLES = re.compile(r"exec:|file://|function:|https?(://|$)")

@@ -1,4 +1,4 @@
-"""Scores an output on several criteria at once: for sweeps, and as the `criteria` check."""
+"""Scores an output on several criteria at once."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,6 @@ from promptgauge.model.inputs.criteria import (
     Criterion,
     CriterionScore,
 )
-from promptgauge.model.inputs.variant import Message
 from promptgauge.templates.render import as_text
 
 DESCRIPTIONS = {
@@ -73,8 +72,13 @@ class Criteria(GradedCheck):
         self.context = as_text((self.spec.config or {}).get("context"))
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
-        messages = _briefing(self.criteria, subject.input, subject.text, self.context)
         listed = _listed(self.criteria)
+        messages = briefing(
+            "Score how well the output does the task in the input, on every criterion, under the criterion's own name.",
+            '{"criteria": [{"name": <the criterion>, "score": <0 to 1>}, ...], '
+            '"feedback": <what to change, specifically>}',
+            {"criteria": listed, "input": subject.input, "output": subject.text, "context": self.context or None},
+        )
         return await self.ask(subject, messages, ("criteria",), self._read, criteria=listed, rubric=listed)
 
     def _read(self, found: dict[str, Any]) -> CheckVerdict:
@@ -93,14 +97,6 @@ class Criteria(GradedCheck):
         each = ", ".join(f"{part.name} {part.score:.0%} ({band(part.score)})" for part in parts)
         feedback = remark(found, "feedback")
         return self.scored(overall, f"{each}. {feedback}".strip())._replace(parts=parts, feedback=feedback)
-
-
-def _briefing(criteria: Sequence[Criterion], task: str, output: str, context: str | None) -> list[Message]:
-    return briefing(
-        "Score how well the output does the task in the input, on every criterion, under the criterion's own name.",
-        '{"criteria": [{"name": <the criterion>, "score": <0 to 1>}, ...], "feedback": <what to change, specifically>}',
-        {"criteria": _listed(criteria), "input": task, "output": output, "context": context or None},
-    )
 
 
 def _listed(criteria: Sequence[Criterion]) -> str:

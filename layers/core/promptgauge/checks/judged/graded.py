@@ -7,15 +7,16 @@ from typing import Any
 from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.check import Check, CheckVerdict, NoVerdict, quoted, some_texts
 from promptgauge.checks.check_input import CheckInput
-from promptgauge.checks.judged.judge import DEFAULT_EMBEDDER, Judge, briefing
+from promptgauge.checks.judged.judge import Judge, briefing
 from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import CheckSpec
-from promptgauge.model.inputs.variant import Message, Model, Prompt
+from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Message, Model, Prompt
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import need_local
+from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import fill_prompt, prompt_names
-from promptgauge.templates.render import KeyPath, as_json
+from promptgauge.templates.render import as_json
 
 _ANSWERS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}
 _ANSWERS |= {"1": True, "passed": True, "0": False, "failed": False}

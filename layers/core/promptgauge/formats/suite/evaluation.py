@@ -27,7 +27,8 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS, MAX_RUBRIC_CHARS
 from promptgauge.model.inputs.variant import Model, Prompt, Variant, variants_of
 from promptgauge.model.results.run import RunSpec
-from promptgauge.templates.render import KeyPath, as_text
+from promptgauge.templates.names import KeyPath
+from promptgauge.templates.render import as_text
 from promptgauge.templates.usage import PromptUse
 
 

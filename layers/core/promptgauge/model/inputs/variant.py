@@ -11,6 +11,8 @@ from promptgauge.model.shape import Shape
 Message = dict[str, Any]
 # As a request names a model.
 ModelId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
+# Stands for the embedding model that the keys at hand choose, which only `providers` can tell.
+DEFAULT_EMBEDDER = "default-embedder"
 # With any of these settings, one model id may stand for different models.
 OWN_SERVER = ("apiBaseUrl", "apiHost", "headers", "apiKey", "apiKeyEnvar", "organization")
 

@@ -11,7 +11,6 @@ from promptgauge.model.inputs.call import Call, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.cache.replies import ReplyKey
-from promptgauge.providers.catalogue import Kind
 from promptgauge.providers.encoding import encode
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.provider import Advice, Provider
@@ -32,7 +31,7 @@ class OwnCode(Protocol):
     async def answer(self, call: Call, provider: Provider) -> Reply: ...
 
 
-def own_code(kind: Kind, model: Model, local: LocalAccess) -> OwnCode:
+def own_code(kind: str, model: Model, local: LocalAccess) -> OwnCode:
     if kind == "command":
         from promptgauge.providers.custom.command import Command
 
@@ -53,7 +52,7 @@ def provider_name(model: Model) -> str:
 
 
 class OwnModel:
-    def __init__(self, kind: Kind, model: Model, provider: Provider, local: LocalAccess) -> None:
+    def __init__(self, kind: str, model: Model, provider: Provider, local: LocalAccess) -> None:
         self._own = own_code(kind, model, local)
         self._kind = kind
         self._model = model

@@ -20,7 +20,8 @@ from promptgauge.formats.suite.variants.variant_filter import VariantFilter
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_ID_CHARS, Case, CheckSpec
 from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.templates.render import KeyPath, as_text, render
+from promptgauge.templates.names import KeyPath
+from promptgauge.templates.render import as_text, render
 from promptgauge.templates.usage import Defined
 
 NAME_CHARS = 60

@@ -9,8 +9,9 @@ from promptgauge.formats.problems import Fault, Problems
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
 from promptgauge.templates.environment import env_named, require_env
+from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import texts_in
-from promptgauge.templates.render import KeyPath, names_in
+from promptgauge.templates.render import names_in
 
 ModelCheck = Callable[[Model, LocalAccess], None]
 

@@ -21,8 +21,8 @@ from promptgauge.model.secrets import is_private
 from promptgauge.sandbox.references import BOUND, FILE, is_python_file
 from promptgauge.sandbox.validation import validate_script
 from promptgauge.sandbox.yaml import BadYaml, load_yaml
+from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import PROMPT_FUNCTION, each_string, is_chat, prompt_names, texts_in
-from promptgauge.templates.render import KeyPath
 
 _BARE_PATH = re.compile(
     r"[^\n{}]{1,255}\.(txt|md|j2|jinja2?|njk|prompt|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:[\w.]+)?", re.I
