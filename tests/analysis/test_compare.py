@@ -196,6 +196,49 @@ def test_a_script_pairs_with_itself_under_the_absolute_path_of_another_checkout(
     assert (comparison.complete, [one.delta for one in comparison.comparisons]) == (True, [0, 0, 0])
 
 
+@pytest.mark.parametrize("hidden", ["{{env.APP_TOKEN}}", "[redacted]"])
+@pytest.mark.parametrize("order", [1, -1], ids=["as the baseline", "as the candidate"])
+def test_a_name_that_once_held_a_secret_pairs_and_is_shown_as_it_is_today(hidden, order):
+    name = f"exec:./app.sh --token {hidden}"
+    runs = made_run({"exec:./app.sh --token SEKRET": "P", "echo": "F"}), made_run({name: "P", "echo": "F"})
+
+    comparison = compare(*runs[::order])
+
+    assert [(one.baseline, one.candidate, one.delta) for one in comparison.comparisons] == [
+        (name, name, 0),
+        ("echo", "echo", 0),
+    ]
+    assert (comparison.complete, "SEKRET" in comparison.model_dump_json()) == (True, False)
+
+
+def test_names_that_differed_only_in_their_secrets_pair_in_order_and_take_no_others_partner():
+    old = made_run({"app -x": "F", "app LONG-SEKRET": "P", "app SEKRET": "F"})
+    new = made_run({"app {{env.A}}": "P", "app {{env.B}}": "F", "app -x": "F"})
+
+    assert [one.delta for one in compare(old, new).comparisons] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("names", [["echo", "other"], ["other"], ["one", "other"]], ids=["left", "crossed", "refused"])
+def test_a_name_without_a_partner_is_shown_without_its_secret(names):
+    old = made_run({"exec:./app.sh --token SEKRET": "P", "echo": "P"})
+
+    try:
+        said = compare(old, made_run(dict.fromkeys(names, "P"))).model_dump_json()
+    except InvalidInput as refusal:
+        said = refusal.detail
+
+    assert ("exec:./app.sh --token [redacted]" in said, "SEKRET" in said) == (True, False)
+
+
+def test_a_comparison_says_that_cases_were_deleted_from_its_runs():
+    comparison = compare(made_run("P", deleted_cases=3), made_run("P", deleted_cases=1))
+
+    assert comparison.notes == [
+        "3 cases were deleted after the baseline, and its figures leave them out.",
+        "1 case was deleted after the candidate, and its figures leave it out.",
+    ]
+
+
 def test_identical_cases_are_one_observation():
     def case(n):
         return {"variables": {"input": f"question {max(n, 47)}"}}

@@ -102,3 +102,10 @@ def test_any_one_variant_that_is_worse_than_its_baseline_fails_the_gate(worse):
 @pytest.mark.parametrize(("outcomes", "code"), [("PPP", 0), ("PP-", 101)])
 def test_a_regrade_that_is_one_result_short_is_incomplete(outcomes, code):
     assert apply_gate(made_run(outcomes, regrade_of="r0").run).exit_code == code
+
+
+@pytest.mark.parametrize(("status", "ending"), [("error", "."), ("ungraded", ", and there are no checks.")])
+def test_checks_that_erred_beside_the_judge_are_not_said_to_be_absent(status, ending):
+    view = made_run([{"status": status, "output": "text", "judge_error": "No credit"}])
+
+    assert apply_gate(view.run).reasons[-1] == f"The judge gave no score for 1 result{ending}"

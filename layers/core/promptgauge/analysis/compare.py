@@ -1,17 +1,18 @@
 """The paired verdict, between two runs or between the variants of one."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
 from promptgauge.analysis.pairs import VALUE_OF, Measurement, Pairs, Rivals, measure
-from promptgauge.analysis.standing import standing_of
+from promptgauge.analysis.partners import Partners, partners_of, was_named
+from promptgauge.analysis.standing import deletion_caveat, standing_of
 from promptgauge.analysis.verdict import conclude
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.results.run import RunSpec, RunView
 from promptgauge.model.results.score import by_case
+from promptgauge.model.secrets import masked
 
 
 def compare(baseline: RunView, candidate: RunView, metric: Metric | None = "pass") -> Comparison:
@@ -19,13 +20,12 @@ def compare(baseline: RunView, candidate: RunView, metric: Metric | None = "pass
     if metric is None:
         return _most_telling(partial(compare, baseline, candidate))
     _check_metric(metric)
-    all_pairs = [Pairs(before, after) for before, after in _partners(_names(baseline), _names(candidate))]
-    _pair(baseline, candidate, all_pairs, metric)
+    partners = partners_of(_names(baseline), _names(candidate))
     sides = {"baseline": baseline, "candidate": candidate}
-    comparison = _concluded(all_pairs, metric, sides)
+    comparison = _concluded(_paired(baseline, candidate, partners, metric), metric, sides)
     for side, view in sides.items():
-        paired = {getattr(pairs, side) for pairs in all_pairs}
-        if alone := [name for name in _names(view) if name not in paired]:
+        paired = {getattr(one, side) for one in partners}
+        if alone := [masked(name) for name in _names(view) if name not in paired]:
             comparison.notes.append(f"Only in the {side}, so not compared: {', '.join(alone)}.")
             comparison.add_gap("variants")
     comparison.notes.extend(_judge_changes(baseline.spec, candidate.spec))
@@ -66,42 +66,20 @@ def _names(view: RunView) -> list[str]:
     return [variant.name for variant in view.spec.variants]
 
 
-def _partners(old: list[str], new: list[str]) -> list[tuple[str, str]]:
-    """With no name in common, a run's only variant is set against each of the other run's."""
-    partners = [(partner, name) for name in new if (partner := name if name in old else _in_other_checkout(name, old))]
-    if not partners and 1 in (len(old), len(new)):
-        return [(before, after) for before in old for after in new]
-    if not partners:
-        raise InvalidInput(
-            f"Nothing to pair: the runs have no variant in common. The baseline has {', '.join(old)}; "
-            f"the candidate has {', '.join(new)}. Give matching prompts or models the same label."
-        )
-    return partners
-
-
-def _in_other_checkout(name: str, others: list[str]) -> str | None:
-    """Runs of format 1 name a script by its absolute path, of which the other name is the end."""
-
-    def ends(whole: str, part: str) -> bool:
-        before, *after = map(re.escape, re.split(r"file://(?:\.\./)*", part))
-        return re.fullmatch(r"file://(?:/|\w:).*(?<=[/\\])".join([before, *after]), whole) is not None
-
-    return min((other for other in others if ends(other, name) or ends(name, other)), key=len, default=None)
-
-
-def _pair(baseline: RunView, candidate: RunView, all_pairs: list[Pairs], metric: Metric) -> None:
-    waiting: list[tuple[Pairs, dict[str, Measurement]]] = [(pairs, {}) for pairs in all_pairs]
+def _paired(baseline: RunView, candidate: RunView, partners: list[Partners], metric: Metric) -> list[Pairs]:
+    waiting: list[tuple[Partners, Pairs, dict[str, Measurement]]] = [(one, Pairs(*one.shown), {}) for one in partners]
     for case_id, repeats in by_case(baseline.scores()):
-        for pairs, earlier in waiting:
-            if rows := repeats.get(pairs.baseline):
+        for names, _, earlier in waiting:
+            if rows := repeats.get(names.baseline):
                 earlier[case_id] = measure(rows, metric)
     for case_id, repeats in by_case(candidate.scores()):
-        for pairs, earlier in waiting:
-            if rows := repeats.get(pairs.candidate):
+        for names, pairs, earlier in waiting:
+            if rows := repeats.get(names.candidate):
                 pairs.add(case_id, earlier.pop(case_id, None), measure(rows, metric))
-    for pairs, earlier in waiting:
+    for _, pairs, earlier in waiting:
         for case_id, measurement in earlier.items():
             pairs.add(case_id, measurement, None)
+    return [pairs for _, pairs, _ in waiting]
 
 
 def _concluded(all_pairs: list[Pairs], metric: Metric, sides: dict[str, RunView]) -> Comparison:
@@ -121,13 +99,15 @@ def _concluded(all_pairs: list[Pairs], metric: Metric, sides: dict[str, RunView]
             comparison.add_gap("unfinished")
         if run.partial and not by_outcome:
             comparison.notes.append(f"The {side} is a partial run: only {run.partial.description}.")
+        if run.deleted_cases:
+            comparison.notes.append(deletion_caveat(run.deleted_cases, f"the {side}"))
     return comparison
 
 
 def _judge_changes(old: RunSpec, new: RunSpec) -> Iterator[str]:
     before, after = (spec.judge.id if spec.judge else "none" for spec in (old, new))
-    if before != after:
-        yield f"The judge differs between the runs: {before}, then {after}."
+    if before != after and not was_named(after, before):
+        yield f"The judge differs between the runs: {masked(before)}, then {masked(after)}."
     elif old.judge and new.judge and old.judge.config != new.judge.config:
         yield "The judge's settings differ between the runs."
     if old.rubric != new.rubric:

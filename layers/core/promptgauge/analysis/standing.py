@@ -93,6 +93,11 @@ def may_be_baseline(run: Run) -> bool:
     return standing_of(run).covers_suite and run.held_to_baseline is not False
 
 
+def deletion_caveat(deleted: int, run_name: str) -> str:
+    were, them = ("was", "it") if deleted == 1 else ("were", "them")
+    return f"{count(deleted, 'case')} {were} deleted after {run_name}, and its figures leave {them} out."
+
+
 def _stopped_short(run: Run) -> Iterator[str]:
     results = run.summary.total if run.summary else run.progress.generated
     made = f"{results:,} of {run.progress.total:,}"
@@ -110,15 +115,16 @@ def _unsettled(summary: Summary) -> Iterator[str]:
         yield f"{count(summary.pending, 'result')} never reached the judge."
     # Beside checks the judge's score is only a signal. Without them, it is all that the run measures.
     if unjudged := sum(variant.judge_errors for variant in summary.variants if not variant.graded):
-        yield f"The judge gave no score for {count(unjudged, 'result')}, and there are no checks."
+        has_checks = summary.errors > summary.unanswered or summary.pending
+        ending = "." if has_checks else ", and there are no checks."
+        yield f"The judge gave no score for {count(unjudged, 'result')}{ending}"
 
 
 def _narrowed(run: Run) -> Iterator[str]:
     if run.partial:
         yield f"A partial run: only {run.partial.description}."
-    if deleted := run.deleted_cases:
-        were, them = ("was", "it") if deleted == 1 else ("were", "them")
-        yield f"{count(deleted, 'case')} {were} deleted after this run, and its figures leave {them} out."
+    if run.deleted_cases:
+        yield deletion_caveat(run.deleted_cases, "this run")
 
 
 def _tone(state: State, summary: Summary | None) -> Tone:
