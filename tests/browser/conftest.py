@@ -8,9 +8,9 @@ from tests.web.conftest import owner, served  # noqa: F401
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture
-def browser(fake):
-    """Comes after `fake`, which cannot start once Playwright runs an event loop on this thread."""
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session: Playwright runs an event loop on this thread, where other tests start their own."""
     with sync_playwright() as playwright:
         yield launch(playwright)
 

@@ -20,8 +20,11 @@ class FakeServer:
         self._provider = Provider(self.options, [], self._log)
         self._loop = asyncio.new_event_loop()
         self._connections = []
-        self._server = self._loop.run_until_complete(self._loop.create_server(self._connect, HOST, 0, backlog=1024))
+        # All of it runs on its own thread, since Playwright may be running a loop on this one.
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        listening = self._loop.create_server(self._connect, HOST, 0, backlog=1024)
+        self._server = asyncio.run_coroutine_threadsafe(listening, self._loop).result()
         self.url = f"http://{HOST}:{self._server.sockets[0].getsockname()[1]}/v1"
         self.env = {
             "OPENROUTER_BASE_URL": self.url,
@@ -31,7 +34,6 @@ class FakeServer:
         }
 
     def __enter__(self):
-        self._thread.start()
         return self
 
     def __exit__(self, *_):
