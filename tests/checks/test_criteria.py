@@ -5,8 +5,8 @@ import pytest
 
 from promptgauge.checks.catalogue import build
 from promptgauge.checks.check_input import CheckInput
+from promptgauge.checks.judge import InvalidVerdict
 from promptgauge.checks.judged.criteria import band, read_criteria
-from promptgauge.checks.judged.judge import InvalidVerdict
 from promptgauge.model.errors import InvalidInput
 from tests.checks.grading import LOCAL, VARIANT, ScriptedJudge, case_with, graded, result_of
 

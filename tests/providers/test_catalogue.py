@@ -5,9 +5,8 @@ import pytest
 from promptgauge.model.errors import InvalidInput, SetupError
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
-from promptgauge.providers.catalogue import check_model, default_judge, local_only
+from promptgauge.providers.catalogue import check_model, default_judge, estimate, local_only
 from promptgauge.providers.vendors.endpoint import endpoint_of
-from promptgauge.providers.vendors.prices import estimate
 
 LOCAL = LocalAccess({}, Path())
 

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from promptgauge.model.errors import CallFailed
-from promptgauge.providers.transport import Transport
+from promptgauge.providers.transport.client import Transport
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.catalogue import NOT, build, checks_of, is_deterministic
 from promptgauge.checks.check import CheckVerdict, NoVerdict, quoted
 from promptgauge.checks.check_input import CheckInput
-from promptgauge.checks.deterministic.json_values import parse_json
 from promptgauge.checks.deterministic.words import term_coverage
+from promptgauge.checks.json_values import parse_json
+from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
 from promptgauge.checks.judged.graded import judge_by_rubric
-from promptgauge.checks.judged.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
 from promptgauge.checks.secrets import filled, without_secrets
 from promptgauge.model.errors import CallFailed, InvalidInput
 from promptgauge.model.inputs.case import Case, CheckSpec

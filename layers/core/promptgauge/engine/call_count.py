@@ -9,8 +9,7 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.results.run import RunSpec
 from promptgauge.model.service.plan import Plan
-from promptgauge.providers.catalogue import check_model, default_judge
-from promptgauge.providers.vendors.prices import estimate
+from promptgauge.providers.catalogue import check_model, default_judge, estimate
 from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import prompt_names
 from promptgauge.templates.usage import Defined, PromptUse

@@ -8,8 +8,8 @@ from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.service.plan import Plan
-from promptgauge.providers.catalogue import settled
-from promptgauge.providers.vendors.prices import CHARS_A_TOKEN, estimate
+from promptgauge.providers.catalogue import estimate, settled
+from promptgauge.providers.vendors.prices import CHARS_A_TOKEN
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.prompts import render_prompt
 

@@ -20,7 +20,8 @@ from promptgauge.providers.encoding import encode, well_formed
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.provider import Advice, CallRules, Provider
 from promptgauge.providers.secrets import Redactor
-from promptgauge.providers.vendors.endpoint import endpoint_of, host_of
+from promptgauge.providers.transport.addresses import host_of
+from promptgauge.providers.vendors.endpoint import endpoint_of
 from promptgauge.providers.vendors.model import VendorModel
 
 T = TypeVar("T")

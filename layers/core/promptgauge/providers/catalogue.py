@@ -1,7 +1,8 @@
-"""What a model id stands for, and whether it can be called from here."""
+"""What a model id stands for, whether it can be called from here, and what it would cost."""
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 
 from promptgauge.model.errors import InvalidInput, SetupError
@@ -10,6 +11,7 @@ from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Model
 from promptgauge.model.secrets import redacted
 from promptgauge.providers.settings import bound_to, local_settings, private_of, standardise
 from promptgauge.providers.vendors.endpoint import endpoint_of
+from promptgauge.providers.vendors.prices import price_of
 from promptgauge.sandbox.references import is_local
 
 Kind = Literal["echo", "vendor", "function", "command", "script", "http"]
@@ -72,6 +74,22 @@ def _check_provider(
         code = own_code(kind, model, local)
         if need_key:
             code.check_present()
+
+
+def estimate(
+    model: Model,
+    input_tokens: int,
+    output_tokens: int,
+    env: Mapping[str, str] | None = None,
+    local: LocalAccess | None = None,
+) -> float | None:
+    """None when the price is unknown. Without `env` and `local`, the model is taken to be at its usual address."""
+    model = settled(model, env or {})
+    kind = kind_of(model, local)
+    if kind != "vendor":
+        return 0.0 if kind == "echo" else None
+    price = price_of(endpoint_of(model, env or {}, local or LocalAccess({}, Path())))
+    return price.of(input_tokens, output_tokens) if price else None
 
 
 def default_judge(env: Mapping[str, str]) -> Model:

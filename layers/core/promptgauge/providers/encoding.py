@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+MAX_REPLY_BYTES = 16 * 2**20
+_MAX_COUNT = 2**40
 _KEEP_ALIVE_LINES = re.compile(r"\A(?:\s*+:[^\n]*+)++")
 
 
@@ -35,3 +37,11 @@ def decode(body: bytes) -> Any:
 
 def as_output(value: object) -> str:
     return well_formed(value) if isinstance(value, str) else encode(value).decode()
+
+
+def as_count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < _MAX_COUNT else None
+
+
+def as_amount(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and 0 <= value < _MAX_COUNT else None

@@ -12,7 +12,7 @@ from promptgauge.providers.pace import Pace
 from promptgauge.providers.secrets import Redactor
 
 if TYPE_CHECKING:
-    from promptgauge.providers.transport import Transport
+    from promptgauge.providers.transport.client import Transport
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ class Provider:
     @property
     def transport(self) -> "Transport":
         if self._transport is None:
-            from promptgauge.providers.transport import Transport
+            from promptgauge.providers.transport.client import Transport
 
             self._transport = Transport(self._env, self.rules.deadline_s)
         return self._transport

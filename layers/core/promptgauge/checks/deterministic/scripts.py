@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from promptgauge.checks.arithmetic import reaches
 from promptgauge.checks.check import Check, CheckVerdict, one_text, verdict
 from promptgauge.checks.check_input import TRANSFORM_FUNCTION, CheckInput
-from promptgauge.checks.deterministic.json_values import NOT_JSON, parse_json
+from promptgauge.checks.json_values import NOT_JSON, parse_json
 from promptgauge.model.errors import InvalidInput
 from promptgauge.sandbox.errors import ScriptUnusable
 from promptgauge.sandbox.references import BOUND, is_python

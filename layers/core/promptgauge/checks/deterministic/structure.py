@@ -8,7 +8,7 @@ from typing import Any
 
 from promptgauge.checks.check import Check, CheckVerdict, NoVerdict, terms, verdict
 from promptgauge.checks.check_input import CheckInput
-from promptgauge.checks.deterministic.json_values import MAX_PASSES, NOT_JSON, find_json, parse_json
+from promptgauge.checks.json_values import MAX_PASSES, NOT_JSON, find_json, parse_json
 from promptgauge.model.errors import InvalidInput
 from promptgauge.sandbox.schemas import schema_problem, validate_schema
 from promptgauge.sandbox.yaml import BadYaml, load_yaml

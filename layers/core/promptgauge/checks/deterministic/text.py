@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from promptgauge.checks.check import Check, CheckVerdict, one_text, quoted, terms, verdict
 from promptgauge.checks.check_input import CheckInput
-from promptgauge.checks.deterministic.json_values import NOT_JSON, parse_json, same_json
 from promptgauge.checks.deterministic.words import folded
+from promptgauge.checks.json_values import NOT_JSON, parse_json, same_json
 from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.sandbox.patterns import compile_pattern, refuse_misspelt, search
 from promptgauge.templates.render import as_json

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.check import CheckVerdict, terms
 from promptgauge.checks.check_input import CheckInput
+from promptgauge.checks.judged.briefing import briefing
 from promptgauge.checks.judged.graded import GradedCheck
-from promptgauge.checks.judged.judge import briefing
 from promptgauge.checks.judged.verdicts import on_scale, remark
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.criteria import (

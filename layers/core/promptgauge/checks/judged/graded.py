@@ -7,7 +7,8 @@ from typing import Any
 from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.check import Check, CheckVerdict, NoVerdict, quoted, some_texts
 from promptgauge.checks.check_input import CheckInput
-from promptgauge.checks.judged.judge import Judge, briefing
+from promptgauge.checks.judge import Judge
+from promptgauge.checks.judged.briefing import briefing
 from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import CheckSpec

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from promptgauge.checks.check import CheckVerdict, NoVerdict
-from promptgauge.checks.deterministic.json_values import COMMENT, NOT_JSON, SINGLY_QUOTED, STRING, find_json
-from promptgauge.checks.judged.judge import INVALID_PAYLOAD, InvalidVerdict
+from promptgauge.checks.json_values import COMMENT, NOT_JSON, SINGLY_QUOTED, STRING, find_json
+from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict
 
 MAX_CANDIDATES = 20
 MAX_FIELDS = 500

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
+from promptgauge.providers.encoding import MAX_REPLY_BYTES
 from promptgauge.providers.failures import Failure
-from promptgauge.providers.vendors.replies import MAX_REPLY_BYTES
 from promptgauge.sandbox import reaper
 
 _MAX_ERROR_BYTES = 16 * MAX_REPLY_BYTES

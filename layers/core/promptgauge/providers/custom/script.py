@@ -16,11 +16,10 @@ from promptgauge.model.inputs.call import Call, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.answers import finish_reason
-from promptgauge.providers.encoding import as_output
+from promptgauge.providers.encoding import as_amount, as_count, as_output
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.provider import Provider
 from promptgauge.providers.settings import ModelSettings, bound_to, real_id, settings_of
-from promptgauge.providers.vendors.replies import as_amount, as_count
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.javascript import call_javascript, validate_javascript
 from promptgauge.sandbox.python import call_function, call_python, validate_python

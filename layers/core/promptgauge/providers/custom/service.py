@@ -17,7 +17,7 @@ from promptgauge.providers.encoding import decode, encode, well_formed
 from promptgauge.providers.failures import Failure, failure_of
 from promptgauge.providers.provider import Provider
 from promptgauge.providers.settings import check_types, refuse_unknown, settings_of
-from promptgauge.providers.vendors.endpoint import checked_headers, split_address
+from promptgauge.providers.transport.addresses import checked_headers, split_address
 from promptgauge.sandbox.javascript import call_javascript, validate_javascript
 from promptgauge.sandbox.python import call_python, validate_python
 from promptgauge.sandbox.references import FILE, is_python_file

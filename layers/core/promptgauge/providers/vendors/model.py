@@ -29,7 +29,7 @@ from promptgauge.providers.vendors.replies import (
 from promptgauge.providers.vendors.table import Api
 
 if TYPE_CHECKING:
-    from promptgauge.providers.transport import Route
+    from promptgauge.providers.transport.client import Route
 
 T = TypeVar("T")
 

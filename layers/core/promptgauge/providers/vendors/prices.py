@@ -1,15 +1,11 @@
 """What a call costs, from the model's own settings or the price list that genai-prices ships."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.model.inputs.variant import Model
-from promptgauge.providers.catalogue import kind_of, settled
-from promptgauge.providers.vendors.endpoint import Endpoint, endpoint_of, is_loopback
+from promptgauge.providers.transport.addresses import is_loopback
+from promptgauge.providers.vendors.endpoint import Endpoint
 from promptgauge.providers.vendors.table import VENDORS
 
 CHARS_A_TOKEN = 4
@@ -28,22 +24,6 @@ class Price(NamedTuple):
             count * next(rate for start, rate in tiers if input_tokens > start)
             for count, tiers in zip(counts, self, strict=True)
         )
-
-
-def estimate(
-    model: Model,
-    input_tokens: int,
-    output_tokens: int,
-    env: Mapping[str, str] | None = None,
-    local: LocalAccess | None = None,
-) -> float | None:
-    """None when the price is unknown. Without `env` and `local`, the model is taken to be at its usual address."""
-    model = settled(model, env or {})
-    kind = kind_of(model, local)
-    if kind != "vendor":
-        return 0.0 if kind == "echo" else None
-    price = price_of(endpoint_of(model, env or {}, local or LocalAccess({}, Path())))
-    return price.of(input_tokens, output_tokens) if price else None
 
 
 def price_of(endpoint: Endpoint) -> Price | None:

@@ -4,11 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 from promptgauge.providers.answers import finish_reason
-from promptgauge.providers.encoding import decode
+from promptgauge.providers.encoding import as_amount, as_count, decode
 from promptgauge.providers.failures import Failure, failure_in
 
-MAX_REPLY_BYTES = 16 * 2**20
-_MAX_COUNT = 2**40
 _TEXT_PARTS = ("text", "output_text", "refusal", "reasoning_text", "summary_text")
 
 
@@ -53,14 +51,6 @@ def usage_of(data: dict[str, Any]) -> TokenUsage:
         upstream = as_amount(_mapping(usage.get("cost_details")).get("upstream_inference_cost"))
         cost_usd = None if upstream is None else upstream + (cost_usd or 0.0)
     return TokenUsage(read, written, as_count(details.get("cached_tokens")) or 0, total, cost_usd)
-
-
-def as_count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < _MAX_COUNT else None
-
-
-def as_amount(value: Any) -> float | None:
-    return float(value) if type(value) in (int, float) and 0 <= value < _MAX_COUNT else None
 
 
 def chat_output(data: dict[str, Any]) -> Output:

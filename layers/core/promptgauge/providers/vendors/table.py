@@ -22,10 +22,12 @@ class Vendor(NamedTuple):
     path: str = ""
 
 
+def _usual(address: str, stem: str, price_list: str | None = None, path: str = "") -> Vendor:
+    return Vendor(address, (f"{stem}_API_KEY",), (f"{stem}_BASE_URL",), price_list, path=path)
+
+
 VENDORS = {
-    "openrouter": Vendor(
-        "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), ("OPENROUTER_BASE_URL",), "openrouter"
-    ),
+    "openrouter": _usual("https://openrouter.ai/api/v1", "OPENROUTER", "openrouter"),
     "openai": Vendor(
         "https://api.openai.com/v1",
         ("OPENAI_API_KEY",),
@@ -33,9 +35,7 @@ VENDORS = {
         "openai",
         (".api.openai.com",),
     ),
-    "anthropic": Vendor(
-        "https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",), ("ANTHROPIC_BASE_URL",), "anthropic", path="/v1"
-    ),
+    "anthropic": _usual("https://api.anthropic.com/v1", "ANTHROPIC", "anthropic", "/v1"),
     "google": Vendor(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
@@ -57,21 +57,19 @@ VENDORS = {
         ("BEDROCK_BASE_URL",),
         "aws",
     ),
-    "cerebras": Vendor("https://api.cerebras.ai/v1", ("CEREBRAS_API_KEY",), ("CEREBRAS_BASE_URL",), "cerebras"),
-    "deepseek": Vendor("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",), ("DEEPSEEK_BASE_URL",), "deepseek"),
-    "fireworks": Vendor(
-        "https://api.fireworks.ai/inference/v1", ("FIREWORKS_API_KEY",), ("FIREWORKS_BASE_URL",), "fireworks"
-    ),
-    "groq": Vendor("https://api.groq.com/openai/v1", ("GROQ_API_KEY",), ("GROQ_BASE_URL",), "groq"),
-    "mistral": Vendor("https://api.mistral.ai/v1", ("MISTRAL_API_KEY",), ("MISTRAL_BASE_URL",), "mistral"),
-    "perplexity": Vendor("https://api.perplexity.ai", ("PERPLEXITY_API_KEY",), ("PERPLEXITY_BASE_URL",), "perplexity"),
-    "togetherai": Vendor("https://api.together.xyz/v1", ("TOGETHER_API_KEY",), ("TOGETHER_BASE_URL",), "together"),
-    "xai": Vendor("https://api.x.ai/v1", ("XAI_API_KEY",), ("XAI_BASE_URL",), "x-ai"),
-    "litellm": Vendor("http://localhost:4000/v1", ("LITELLM_API_KEY",), ("LITELLM_BASE_URL",), path="/v1"),
-    "llama": Vendor("http://localhost:8080/v1", ("LLAMA_API_KEY",), ("LLAMA_BASE_URL",), path="/v1"),
-    "localai": Vendor("http://localhost:8080/v1", ("LOCALAI_API_KEY",), ("LOCALAI_BASE_URL",), path="/v1"),
-    "ollama": Vendor("http://localhost:11434/v1", ("OLLAMA_API_KEY",), ("OLLAMA_BASE_URL",), path="/v1"),
-    "vllm": Vendor("http://localhost:8000/v1", ("VLLM_API_KEY",), ("VLLM_BASE_URL",), path="/v1"),
+    "cerebras": _usual("https://api.cerebras.ai/v1", "CEREBRAS", "cerebras"),
+    "deepseek": _usual("https://api.deepseek.com/v1", "DEEPSEEK", "deepseek"),
+    "fireworks": _usual("https://api.fireworks.ai/inference/v1", "FIREWORKS", "fireworks"),
+    "groq": _usual("https://api.groq.com/openai/v1", "GROQ", "groq"),
+    "mistral": _usual("https://api.mistral.ai/v1", "MISTRAL", "mistral"),
+    "perplexity": _usual("https://api.perplexity.ai", "PERPLEXITY", "perplexity"),
+    "togetherai": _usual("https://api.together.xyz/v1", "TOGETHER", "together"),
+    "xai": _usual("https://api.x.ai/v1", "XAI", "x-ai"),
+    "litellm": _usual("http://localhost:4000/v1", "LITELLM", path="/v1"),
+    "llama": _usual("http://localhost:8080/v1", "LLAMA", path="/v1"),
+    "localai": _usual("http://localhost:8080/v1", "LOCALAI", path="/v1"),
+    "ollama": _usual("http://localhost:11434/v1", "OLLAMA", path="/v1"),
+    "vllm": _usual("http://localhost:8000/v1", "VLLM", path="/v1"),
 }
 _SPELLINGS = {"azureopenai": "azure", "together": "togetherai"}
 _APIS: dict[str, Api] = {

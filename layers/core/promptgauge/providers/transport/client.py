@@ -12,9 +12,9 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 import aiohttp
 from yarl import URL
 
+from promptgauge.providers.encoding import MAX_REPLY_BYTES
 from promptgauge.providers.failures import Failure
-from promptgauge.providers.vendors.endpoint import host_of, is_loopback
-from promptgauge.providers.vendors.replies import MAX_REPLY_BYTES
+from promptgauge.providers.transport.addresses import host_of, is_loopback
 
 _CONNECT_S = 15
 _TOO_LARGE = f"The reply is larger than {MAX_REPLY_BYTES // 2**20} MB."
