@@ -105,6 +105,16 @@ def test_the_default_judge_replays_whichever_key_recorded_it(ask, bench, tmp_pat
     assert ask(default_judge({}), replay=tmp_path / "r.jsonl").text == "hello"
 
 
+def test_a_line_is_unchanged_by_being_read_and_written_again(tmp_path):
+    path = tmp_path / "replies.jsonl"
+    line = '{"key":"k","model":"m","reply":{"text":"","latencyMs":0,"vectors":[[1.0]]}}\n'
+    path.write_text(line, encoding="utf-8")
+
+    ReplyCache(None, record=path, extend=True).close()
+
+    assert path.read_text(encoding="utf-8") == line
+
+
 def test_a_run_that_fails_keeps_the_old_recording(ask, fake, tmp_path):
     file = tmp_path / "r.jsonl"
     ask(record=file)

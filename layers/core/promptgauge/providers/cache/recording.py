@@ -17,7 +17,6 @@ _OUR_START = re.compile(rb'\{"key":"[0-9a-f]{32}"')
 
 class _Reply(Shape):
     text: str = ""
-    vectors: list[list[float]] | None = None
     answered_by: str | None = None
     latency_ms: int = 0
     total_tokens: int | None = None
@@ -27,6 +26,7 @@ class _Reply(Shape):
     metadata: dict[str, object] | None = None
     finish_reason: str | None = None
     reasoning: str | None = None
+    vectors: list[list[float]] | None = None
     dropped: list[str] = Field(default_factory=list)
 
 
@@ -84,5 +84,5 @@ class Recording:
             if self.ends_mid_line and _OUR_START.match(text):
                 return  # the run was killed as it wrote this
             raise InvalidInput(f"{place}: this is not a recorded reply. Record the run again with --record.") from None
-        reply = line.reply.model_dump_json(exclude_defaults=True).encode()
+        reply = line.reply.model_dump_json(exclude_unset=True, exclude_none=True).encode()
         self._db.execute("INSERT OR REPLACE INTO lines VALUES (?, ?, ?)", (line.key, line.model, reply))
