@@ -11,8 +11,19 @@ from contextlib import closing
 
 import pytest
 
+from promptgauge.accounts.export import ExportRecord
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.results.result import Result
+from promptgauge.model.results.sweep import Iteration, SweepSpec
 from promptgauge.storage.backends.sqlite import SqliteTable
+from promptgauge.storage.migrations.upgrade import kind_of
+from promptgauge.storage.repositories.accounts import AccountRecord, Credential
+from promptgauge.storage.repositories.frozen import Manifest
 from promptgauge.storage.repositories.jobs import active_jobs
+from promptgauge.storage.repositories.marks import Mark
+from promptgauge.storage.repositories.runs import RunRecord
+from promptgauge.storage.repositories.sweeps import SweepRecord
 from tests.release import killed_work
 from tests.release.killed_work import KILLED
 from tests.support.data_folder import files
@@ -86,6 +97,19 @@ def test_serve_picks_up_its_runs_and_its_sweep(deployment, fake):
 
 def test_it_exports_all_that_it_did(deployment):
     killed_work.assert_exports_all_that_it_did(deployment, killed_work.user_of(deployment, LEFT), LEFT)
+
+
+def test_every_field_that_it_stored_is_still_known(store):
+    """Readers ignore unknown fields, so one that was renamed with no migration would be lost in silence."""
+    shapes = {"run": RunRecord, "sweep": SweepRecord, "sweep-spec": SweepSpec, "iteration": Iteration, "mark": Mark}
+    shapes |= {"export": ExportRecord, "account": AccountRecord, "key": Credential}
+    shapes |= {"suite": Suite, "case": Case, "result": Result}
+    SqliteTable(store)
+    rows = [(kind_of(sort), body) for _, sort, body, *_ in contents(store)[0]]
+
+    for kind, shape in shapes.items():
+        assert [shape.model_validate_json(body) for its_kind, body in rows if its_kind == kind]
+    assert [Manifest.model_validate_json(path.read_bytes()) for path in store.parent.rglob("spec")]
 
 
 def test_a_deleted_case_is_erased_from_its_scores_too(deployment, home):

@@ -15,8 +15,9 @@ from promptgauge.model.service.account import LOCAL_ACCOUNT_ID, Account
 from promptgauge.model.service.plan import Plan
 from promptgauge.model.shape import Shape
 from promptgauge.storage.backends.table import ConditionFailed
-from promptgauge.storage.repositories.accounts import AccountStore, Credential, Credentials, digest_of
+from promptgauge.storage.repositories.accounts import AccountStore, Credential, Credentials
 from promptgauge.storage.repositories.idempotency import IdempotencyKey
+from promptgauge.storage.repositories.layout import digest_of
 
 MAX_KEYS = 50
 _LOCAL_EMAIL = "local@localhost"

@@ -79,7 +79,7 @@ class Downloads:
 
     def _remove(self, record: _Download) -> None:
         self._backend.blobs.delete(record.blob)
-        self._backend.table.delete_all([self._records.key(record.id)])
+        self._records.delete([record.id])
 
 
 def signed_file(backend: Backend, token: str) -> File:

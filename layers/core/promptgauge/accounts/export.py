@@ -77,7 +77,7 @@ class Exports:
                 return
             ExportSteps(self._backend, record.job).fail()
             self._backend.blobs.delete(_blob(record.job))
-            self._backend.table.delete_all([self._records.key(record.job.id)])
+            self._records.delete([record.job.id])
 
     def _expired(self, record: ExportRecord) -> bool:
         return record.export.expires_at <= self._backend.clock.stamp()

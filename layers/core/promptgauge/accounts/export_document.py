@@ -21,15 +21,15 @@ _PART_BYTES = 1 << 20
 
 def export_document(backend: Backend, account: Account) -> Iterator[bytes]:
     """Each object is on a line of its own, and names the suite and run that it belongs to."""
-    held = _Holdings(backend, account.id)
+    data = _AccountData(backend, account.id)
     sections: dict[str, Iterable[bytes]] = {
-        "suites": held.suites(),
-        "cases": held.cases(),
-        "runs": held.of_runs(lambda view: [to_json(view.run.model_dump() | {"spec": view.spec})]),
-        "runCases": held.of_runs(lambda view: _within(view, view.case_lines())),
-        "results": held.of_runs(lambda view: _within(view, view.result_lines())),
-        "marks": held.of_runs(held.marks),
-        "sweeps": held.sweeps(),
+        "suites": data.suites(),
+        "cases": data.cases(),
+        "runs": data.of_runs(lambda view: [to_json(view.run.model_dump() | {"spec": view.spec})]),
+        "runCases": data.of_runs(lambda view: _within(view, view.case_lines())),
+        "results": data.of_runs(lambda view: _within(view, view.result_lines())),
+        "marks": data.of_runs(data.marks),
+        "sweeps": data.sweeps(),
     }
     part = bytearray(
         to_json({"formatVersion": FORMAT_VERSION, "exportedAt": backend.clock.stamp(), "account": account})
@@ -47,7 +47,7 @@ def export_document(backend: Backend, account: Account) -> Iterator[bytes]:
     yield bytes(part + b"}\n")
 
 
-class _Holdings:
+class _AccountData:
     """Later sections cover only the suites and runs that earlier ones listed, whatever is added meanwhile."""
 
     def __init__(self, backend: Backend, account_id: str) -> None:

@@ -114,7 +114,7 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
                 yield _WAIT_FOR_LEASE_S
             yield from self._empty(run_path(job.account_id, suite_id, job.id))
             self.backend.table.delete_all([suite_pointer(job.account_id, job.id), deactivation(job).key])
-            self.backend.table.delete_all([records.key(job.id)])
+            records.delete([job.id])
         path = suite_path(self._account_id, suite_id)
         for imported in Documents(self.backend.table, path, "import", JobRecord).all():
             if lease_wait_s(self.backend, imported):

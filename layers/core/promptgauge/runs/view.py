@@ -57,8 +57,9 @@ class StoredRun:
         return (result.model_dump_json().encode() for result in self.results())
 
     def page(self, cursor: str | None, limit: int = RESULTS_A_PAGE) -> Page[Result]:
-        results, next_cursor = self.store.page(cursor, limit)
-        return Page(items=[result for result in results if result.case_id not in self.gone], next_cursor=next_cursor)
+        page = self.store.page(cursor, limit)
+        page.items = [result for result in page.items if result.case_id not in self.gone]
+        return page
 
     def scores(self) -> Iterator[Score]:
         for window in range(min(self.record.reached + 1, self.frozen.manifest.windows)):

@@ -12,10 +12,8 @@ from promptgauge.jobs.tasks import in_parts
 from promptgauge.model.errors import NotFound
 from promptgauge.model.service.job import Job, Next, StepName
 from promptgauge.storage.backends.table import ConditionFailed, Delete, Write
-from promptgauge.storage.repositories.hiding import hiding_key
 from promptgauge.storage.repositories.imports import ImportRecord, StagedFiles, State, import_records
 from promptgauge.storage.repositories.jobs import deactivation
-from promptgauge.storage.repositories.layout import suite_path
 from promptgauge.storage.repositories.suites import SuiteStore
 
 _DELETED_A_PART = 960
@@ -27,7 +25,8 @@ class ImportSteps(LeasedSteps[ImportRecord]):
     def __init__(self, backend: Backend, job: Job) -> None:
         super().__init__(backend, job, import_records(backend.table, job.account_id, job.suite_id))
         self._suites = SuiteStore(backend.table, job.account_id)
-        self._hiding = hiding_key(suite_path(job.account_id, job.suite_id), job.id)
+        self._cases = self._suites.cases(job.suite_id)
+        self._hiding = self._cases.hiding_key(job.id)
 
     async def perform(self, step: StepName, time_left_s: float) -> Next:
         parts = {"adding": self._add, "discarding": self._discard, "undoing": self._undo}[self.record.state]()
@@ -60,9 +59,9 @@ class ImportSteps(LeasedSteps[ImportRecord]):
         if not self.record.batches_done:
             yield from self._clear()
         for number in range(self.record.batches_done, batches):
-            cases, documents = self._suites.batch(job.suite_id, upload_id, number), self._suites.cases(job.suite_id)
+            cases = self._suites.batch(job.suite_id, upload_id, number)
             self.confirm_lease()
-            self.backend.table.put_all([documents.creation(case.id, case).item for case in cases])
+            self.backend.table.put_all([self._cases.creation(case.id, case).item for case in cases])
             self.save(_progress(self.record.done + len(cases), number + 1))
             yield 0
         self._suites.delete_upload(job.suite_id, upload_id, batches)
@@ -94,11 +93,11 @@ class ImportSteps(LeasedSteps[ImportRecord]):
         """No run has seen hidden cases, so they need no tombstones."""
         for ids in self._stored_ids():
             self.confirm_lease()
-            self.backend.table.delete_all([*map(self._suites.cases(self.job.suite_id).key, ids)])
+            self._cases.delete(ids)
             yield 0
 
     def _stored_ids(self) -> Iterator[list[str]]:
-        ids = self._suites.imported_ids(self.job.suite_id, self.job.id)
+        ids = self._cases.imported_ids(self.job.id)
         return iter(lambda: list(islice(ids, _DELETED_A_PART)), [])
 
     def _finish(self, state: State, *also: Write) -> None:

@@ -12,10 +12,8 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.model.service.account import Account
 from promptgauge.model.service.job import Job
 from promptgauge.storage.backends.table import ConditionFailed, Delete, Item, Put, Write
-from promptgauge.storage.repositories.hiding import hiding_key
 from promptgauge.storage.repositories.imports import ImportRecord, StagedFiles, import_records
 from promptgauge.storage.repositories.jobs import activation
-from promptgauge.storage.repositories.layout import suite_path
 from promptgauge.storage.repositories.suites import GROUP_CASES, SuiteStore, case_groups, too_many_cases
 
 # Cases and bytes. A batch is a few seconds' work for the job.
@@ -66,7 +64,6 @@ class Imports:
         )
         # The ids say which import a case came from, and a step that is taken twice writes the same ones.
         cases = [case.model_copy(update={"id": f"{file_id}{n:06x}"}) for n, case in enumerate(cases)]
-        hiding = hiding_key(suite_path(self._account_id, self._suite_id), file_id)
         writes: list[Write]
         if not failed and len(next(case_groups(cases))) == len(cases):
             record.state, record.ended = "added", True
@@ -74,7 +71,7 @@ class Imports:
             writes.append(Delete(self._files.key(file_id)))
         else:
             record.upload = self._keep(cases)
-            writes = [Put(Item(hiding)), activation(job)]
+            writes = [Put(Item(self._suites.cases(self._suite_id).hiding_key(file_id))), activation(job)]
         version = earlier.version if earlier else 0
         claim = Put(self._records.creation(file_id, record).item._replace(version=version + 1), version)
         try:
@@ -95,7 +92,7 @@ class Imports:
         if record.state != "added":
             return
         if record.total <= GROUP_CASES:
-            self._suites.delete_cases(self._suite_id, self._suites.imported_ids(self._suite_id, file_id))
+            self._suites.delete_cases(self._suite_id, self._suites.cases(self._suite_id).imported_ids(file_id))
             request_purge(self._backend, self._account_id)
             self._records.update(file_id, lambda record: setattr(record, "state", "undone"))
             return

@@ -15,6 +15,7 @@ from promptgauge.storage.migrations.upgrade import kind_of, upgraded
 
 _PAGE_BYTES = 1 << 20
 _ROWS_A_STATEMENT = 500
+_DELETE = "DELETE FROM items WHERE partition = ? AND sort = ?"
 _ROW = f"(?,?,?,?,?,?,{FORMAT_VERSION})"
 
 
@@ -68,7 +69,7 @@ class SqliteTable:
 
     def delete_all(self, keys: Sequence[Key]) -> None:
         with self._transaction():
-            self._delete(keys)
+            self._db.executemany(_DELETE, keys)
 
     def write(self, *writes: Write) -> None:
         with self._transaction():
@@ -119,10 +120,7 @@ class SqliteTable:
         elif isinstance(write, Put):
             self.put_all([write.item])
         elif isinstance(write, Delete):
-            self._delete([key])
-
-    def _delete(self, keys: Sequence[Key]) -> None:
-        self._db.executemany("DELETE FROM items WHERE partition = ? AND sort = ?", keys)
+            self._db.execute(_DELETE, key)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """The directory of accounts, and each account's credentials. Only digests of secrets are kept."""
 
-import hashlib
 import secrets
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -8,20 +7,9 @@ from datetime import datetime
 from promptgauge.model.errors import Conflict, NotFound
 from promptgauge.model.service.account import Account
 from promptgauge.model.shape import Shape
-from promptgauge.storage.backends.table import (
-    ABSENT,
-    LAST,
-    ConditionFailed,
-    Delete,
-    Item,
-    Key,
-    Put,
-    Require,
-    Table,
-    Write,
-)
+from promptgauge.storage.backends.table import ABSENT, ConditionFailed, Delete, Item, Key, Put, Table, Write
 from promptgauge.storage.repositories.documents import Documents
-from promptgauge.storage.repositories.layout import account_path
+from promptgauge.storage.repositories.layout import account_path, digest_of
 from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
 
 _DIRECTORY = "directory"
@@ -44,10 +32,6 @@ class Credential(Shape):
     prefix: str | None = None
     created_at: datetime
     expires_at: int | None = None
-
-
-def digest_of(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 class AccountStore:
@@ -118,22 +102,15 @@ class AccountStore:
             return
 
     def issue(self, account_id: str, kind: str, credential: Credential, *also: Write) -> None:
-        """Writes only while the account exists, so that nothing arrives behind its purge."""
         put = self.credentials(account_id, kind).creation(credential.id, credential, expires_at=credential.expires_at)
-        while True:
-            item = self._records.item(account_id)
-            try:
-                return self._table.write(Require(item.key, item.version), put, *also)
-            except ConditionFailed as failed:
-                if failed.write in (put, *also):
-                    raise
+        self._records.write_while_exists(account_id, put, *also)
 
     def credentials(self, account_id: str, kind: str) -> Documents[Credential]:
         return Documents(self._table, account_path(account_id), kind, Credential)
 
     def revoke_all(self, account_id: str, kind: str) -> None:
-        items = self._table.query(account_path(account_id), f"{kind}/", f"{kind}/{LAST}")
-        self._table.delete_all([item.key for item in items])
+        credentials = self.credentials(account_id, kind)
+        credentials.delete(credential.id for credential in credentials.all())
 
     def _pointed_at(self, key: Key) -> Account | None:
         pointer = self._table.get(key)

@@ -1,10 +1,8 @@
 """Idempotency keys: a request that starts paid work, sent twice, starts it once."""
 
-import hashlib
-
 from promptgauge.model.errors import Conflict
 from promptgauge.storage.backends.table import ABSENT, Item, Key, Put, Table
-from promptgauge.storage.repositories.layout import account_path
+from promptgauge.storage.repositories.layout import account_path, digest_of
 
 _LIFE_S = 7 * 24 * 3600
 
@@ -14,8 +12,8 @@ class IdempotencyKey:
 
     def __init__(self, table: Table, account_id: str, key: str | None, request: str) -> None:
         self._table = table
-        self._key = Key(account_path(account_id), f"once/{_digest(key)}") if key else None
-        self._request = _digest(request).encode()
+        self._key = Key(account_path(account_id), f"once/{digest_of(key)}") if key else None
+        self._request = digest_of(request).encode()
 
     def earlier(self) -> str | None:
         """What the first request with this key left: the id of its run or sweep, say."""
@@ -34,7 +32,3 @@ class IdempotencyKey:
         if self._key is None:
             return []
         return [Put(Item(self._key, self._request + b" " + outcome.encode(), expires_at=int(now) + _LIFE_S), ABSENT)]
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -4,9 +4,9 @@ from promptgauge.model.errors import NotFound
 from promptgauge.model.results.result import Result
 from promptgauge.model.service.job import Job
 from promptgauge.model.shape import Page, Shape
-from promptgauge.storage.backends.table import ABSENT, ConditionFailed, Item, Put, Require, Table
+from promptgauge.storage.backends.table import ABSENT, ConditionFailed, Require, Table
 from promptgauge.storage.repositories.documents import Documents
-from promptgauge.storage.repositories.layout import checked, suite_path
+from promptgauge.storage.repositories.layout import checked, position_id, suite_path
 from promptgauge.storage.repositories.suites import SuiteStore
 from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
 
@@ -25,21 +25,17 @@ class MarkStore:
     def put(self, result: Result, passed: bool) -> None:
         run, mark = self._run, Mark(position=result.position, case_id=result.case_id, passed=passed)
         case_kept = Require(Tombstones(self._table, run.account_id).key(Tombstone(run.suite_id, mark.case_id)), ABSENT)
-        item = Item(self._marks.key(_id(mark.position)), mark.model_dump_json().encode())
+        put = self._marks.replacement(position_id(mark.position), mark)
         try:
-            SuiteStore(self._table, run.account_id).write_within(run.suite_id, case_kept, Put(item))
+            SuiteStore(self._table, run.account_id).write_within(run.suite_id, case_kept, put)
         except ConditionFailed:
             raise NotFound("This result's case has been deleted.") from None
 
     def delete(self, positions: list[int]) -> None:
-        self._table.delete_all([self._marks.key(_id(position)) for position in positions])
+        self._marks.delete(map(position_id, positions))
 
     def all(self) -> list[Mark]:
         return list(self._marks.all())
 
     def page(self, cursor: str | None) -> Page[Mark]:
         return self._marks.page(cursor, limit=1000)
-
-
-def _id(position: int) -> str:
-    return f"{position:010d}"

@@ -10,12 +10,12 @@ from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import Progress, Run
 from promptgauge.model.service.job import Job
-from promptgauge.model.shape import Shape
+from promptgauge.model.shape import Page, Shape
 from promptgauge.storage.backends.blobs import FORMAT_LINE, Blobs, read_documents
 from promptgauge.storage.backends.table import LAST, Item, Key, Table
-from promptgauge.storage.repositories.documents import Documents, read_page
+from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.jobs import EvaluatingRecord
-from promptgauge.storage.repositories.layout import account_path, checked, run_path, suite_path
+from promptgauge.storage.repositories.layout import account_path, checked, position_id, run_path, suite_path
 
 
 class Origin(Shape):
@@ -79,21 +79,21 @@ class ResultStore:
         self._path = run_path(job.account_id, job.suite_id, job.id)
 
     def item(self, result: Result) -> Item:
-        return Item(self._key(result.position), Result.__pydantic_serializer__.to_json(result, by_alias=True))
+        key = Key(self._path, position_id(result.position))
+        return Item(key, Result.__pydantic_serializer__.to_json(result, by_alias=True))
 
     def lines(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
-        last = LAST if stop is None else self._key(stop - 1).sort
-        return (item.body for item in self._table.query(self._path, self._key(start).sort, last))
+        last = LAST if stop is None else position_id(stop - 1)
+        return (item.body for item in self._table.query(self._path, position_id(start), last))
 
     def between(self, start: int = 0, stop: int | None = None) -> Iterator[Result]:
         return (Result.model_validate_json(line, extra="ignore") for line in self.lines(start, stop))
 
-    def page(self, cursor: str | None, limit: int) -> tuple[list[Result], str | None]:
-        items, next_cursor = read_page(self._table, self._path, "", cursor, False, limit)
-        return [Result.model_validate_json(item.body, extra="ignore") for item in items], next_cursor
+    def page(self, cursor: str | None, limit: int) -> Page[Result]:
+        return Documents(self._table, self._path, "", Result).page(cursor, limit=limit)
 
     def delete(self, positions: list[int]) -> None:
-        self._table.delete_all([self._key(position) for position in positions])
+        self._table.delete_all([Key(self._path, position_id(position)) for position in positions])
 
     def scores(self, window: int) -> list[Score] | None:
         """None if they are not stored, are cut short or lack a field. The results hold the same facts."""
@@ -121,6 +121,3 @@ class ResultStore:
 
     def delete_scores(self, window: int) -> None:
         self._blobs.delete(f"{self._path}/scores/{window}")
-
-    def _key(self, position: int) -> Key:
-        return Key(self._path, f"{position:010d}")

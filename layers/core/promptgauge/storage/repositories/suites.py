@@ -1,6 +1,5 @@
 """One account's suites and cases."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -10,7 +9,6 @@ from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.shape import Page
 from promptgauge.storage.backends.table import (
     ABSENT,
-    LAST,
     Add,
     ConditionFailed,
     Delete,
@@ -21,9 +19,9 @@ from promptgauge.storage.backends.table import (
     Table,
     Write,
 )
+from promptgauge.storage.repositories.cases import Cases
 from promptgauge.storage.repositories.documents import Documents
-from promptgauge.storage.repositories.hiding import WithoutHiddenCases, hidden_prefixes
-from promptgauge.storage.repositories.layout import account_path, checked, suite_path
+from promptgauge.storage.repositories.layout import account_path, checked, digest_of, suite_path
 from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
 
 _UPLOAD_LIFE_S = 24 * 3600
@@ -54,9 +52,7 @@ def too_many_cases(at_most: int) -> InvalidInput:
 
 class SuiteStore:
     def __init__(self, table: Table, account_id: str) -> None:
-        self._table = table
-        self._account_id = account_id
-        self._partition = account_path(account_id)
+        self._table, self._account_id, self._partition = table, account_id, account_path(account_id)
         self._suites = Documents(table, self._partition, "suite", Suite)
         self._tombstones = Tombstones(table, account_id)
 
@@ -124,8 +120,8 @@ class SuiteStore:
             return False
         return True
 
-    def cases(self, suite_id: str) -> Documents[Case]:
-        return Documents(WithoutHiddenCases(self._table), suite_path(self._account_id, suite_id), "case", Case)
+    def cases(self, suite_id: str) -> Cases:
+        return Cases(self._table, self._account_id, suite_id)
 
     def add_cases(self, suite_id: str, cases: Sequence[Case], *, at_most: int) -> None:
         """Adds a few cases, all or none."""
@@ -141,20 +137,15 @@ class SuiteStore:
     def cases_counted(self, suite_id: str, added: int, at_most: int | None = None) -> Add:
         return Add(self._counter("cases", suite_id), added, at_most)
 
-    def imported_ids(self, suite_id: str, import_id: str) -> Iterator[str]:
-        """Hidden or not."""
-        first = self.cases(suite_id).key(import_id)
-        return (item.key.sort.partition("/")[2] for item in self._table.query(*first, first.sort + LAST))
-
     def delete_case(self, suite_id: str, case_id: str) -> None:
         self.cases(suite_id).item(case_id)
         self.delete_cases(suite_id, [case_id])
 
     def delete_cases(self, suite_id: str, case_ids: Iterable[str]) -> int:
         """Returns how many there were: one that has gone already is passed over. Request a purge afterwards."""
-        hidden, deleted = hidden_prefixes(self._table, suite_path(self._account_id, suite_id)), 0
-        keys = map(self.cases(suite_id).key, dict.fromkeys(case_ids))
-        left = [key for key in keys if not key.sort.startswith(hidden)]
+        cases, deleted = self.cases(suite_id), 0
+        hidden = cases.hidden_imports()
+        left = [cases.key(case_id) for case_id in dict.fromkeys(case_ids) if not case_id.startswith(hidden)]
         while left:
             items = list(filter(None, map(self._table.get, left[:_DELETED_AT_ONCE])))
             writes: list[Write] = [self.cases_counted(suite_id, -len(items))]
@@ -171,15 +162,7 @@ class SuiteStore:
         return Add(self._counter("runs", suite_id), 1)
 
     def write_within(self, suite_id: str, *writes: Write) -> None:
-        """Writes only while the suite exists, so that nothing arrives behind its purge."""
-        while True:
-            suite = self._suites.item(suite_id)
-            unchanged = Require(suite.key, suite.version)
-            try:
-                return self._table.write(unchanged, *writes)
-            except ConditionFailed as failed:
-                if failed.write is not unchanged:
-                    raise
+        self._suites.write_while_exists(suite_id, *writes)
 
     def put_upload(self, suite_id: str, upload_id: str, batch: int, cases: Sequence[Case], now: float) -> None:
         """Keeps one batch of cases until a run or an import takes them. Sending a batch again replaces it."""
@@ -223,4 +206,4 @@ class SuiteStore:
         return Key(self._partition, f"{kind}-in/{suite_id}")
 
     def _source_key(self, source: str) -> Key:
-        return Key(self._partition, f"source/{hashlib.sha256(source.encode(errors='replace')).hexdigest()}")
+        return Key(self._partition, f"source/{digest_of(source)}")

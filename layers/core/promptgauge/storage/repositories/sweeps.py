@@ -6,7 +6,7 @@ from promptgauge.model.errors import NotFound
 from promptgauge.model.results.sweep import Iteration, Sweep, SweepSpec
 from promptgauge.model.service.job import Job
 from promptgauge.model.shape import Page
-from promptgauge.storage.backends.table import Item, Put, Table, Write
+from promptgauge.storage.backends.table import Put, Table, Write
 from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.jobs import EvaluatingRecord, activation
 from promptgauge.storage.repositories.layout import account_path, checked
@@ -55,13 +55,13 @@ class SweepStore:
         return self._iterations(sweep_id).page(cursor, limit=limit)
 
     def writing(self, sweep_id: str, iteration: Iteration) -> Put:
-        return Put(Item(self._iterations(sweep_id).key(_id(iteration.iteration)), iteration.model_dump_json().encode()))
+        return self._iterations(sweep_id).replacement(_id(iteration.iteration), iteration)
 
     def delete(self, job: Job, iterations: int) -> None:
         """The record goes last, so that a deletion that is cut short can be asked for again."""
-        keys = [self._iterations(job.id).key(_id(number)) for number in range(1, iterations + 1)]
-        self._table.delete_all([*keys, self._specs.key(job.id)])
-        self._table.delete_all([self.records.key(job.id)])
+        self._iterations(job.id).delete(map(_id, range(1, iterations + 1)))
+        self._specs.delete([job.id])
+        self.records.delete([job.id])
 
     def _iterations(self, sweep_id: str) -> Documents[Iteration]:
         return Documents(self._table, self._partition, f"iteration/{checked(sweep_id)}", Iteration)
