@@ -48,9 +48,9 @@ def test_the_layer_is_built_for_arm_with_bytecode_that_survives_zipping(tmp_path
         os.umask(umask)
 
     (extension,) = layer.glob("pydantic_core/*.so")
-    (bytecode,) = layer.glob("promptgauge/__pycache__/site.*.pyc")
+    (bytecode,) = layer.glob("promptgauge/jobs/__pycache__/backend.*.pyc")
     assert "aarch64" in extension.name
     assert bytecode.read_bytes()[4] == 0b01  # by hash, unchecked
-    assert (layer / "promptgauge/scripting/nunjucks.js").exists()
+    assert (layer / "promptgauge/templates/nunjucks.js").exists()
     assert bytecode.stat().st_mode & stat.S_IROTH
     assert not (layer / "rich").exists()
