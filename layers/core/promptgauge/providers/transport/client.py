@@ -1,20 +1,20 @@
 """HTTP for model calls, with one deadline and one size limit for a whole reply."""
 
 import asyncio
-import ssl
 import zlib
 from base64 import b64encode
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 import aiohttp
 from yarl import URL
 
+from promptgauge.model.errors import SetupError
 from promptgauge.providers.encoding import MAX_REPLY_BYTES
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.transport.addresses import host_of, is_loopback
+from promptgauge.providers.transport.certificates import trusted_certificates
 
 _CONNECT_S = 15
 _TOO_LARGE = f"The reply is larger than {MAX_REPLY_BYTES // 2**20} MB."
@@ -59,8 +59,10 @@ class Transport:
                 to_proxy = options.setdefault("proxy_headers", {}) if target.scheme == "https" else sent
                 to_proxy |= _credentials("proxy-authorization", proxy)
             if target.scheme == "https" or (proxy and proxy.scheme == "https"):
-                options["ssl"] = _certificates(self._env.get("SSL_CERT_FILE"), self._env.get("SSL_CERT_DIR"))
+                options["ssl"] = trusted_certificates(self._env)
             return Route(method, _url(target), sent, options)
+        except SetupError as problem:
+            raise Failure("final", problem.detail) from None
         except ValueError as problem:
             raise Failure("final", f"The address, the proxy or a header cannot be used: {problem}") from None
 
@@ -114,18 +116,6 @@ def _credentials(header: str, address: SplitResult) -> dict[str, str]:
         return {}
     pair = unquote(f"{address.username}:{address.password or ''}")
     return {header: f"Basic {b64encode(pair.encode()).decode()}"}
-
-
-@lru_cache(maxsize=8)
-def _certificates(file: str | None, folder: str | None) -> ssl.SSLContext:
-    if not (file or folder):
-        import certifi
-
-        file = certifi.where()
-    try:
-        return ssl.create_default_context(cafile=file or None, capath=folder or None)
-    except OSError as problem:
-        raise Failure("final", f"Cannot read the certificates in SSL_CERT_FILE ({file}): {problem}") from None
 
 
 def _cause(problem: Exception) -> str:

@@ -10,6 +10,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 from botocore.session import Session
 
+from promptgauge.model.aws_sign_in import sign_in_advice
 from promptgauge.model.errors import SetupError, StorageError
 
 _CONFIG = Config(
@@ -64,4 +65,6 @@ def aws_faults(service: str) -> Iterator[None]:
     except ClientError as error:
         raise StorageError(f"{service} refused {error.operation_name}: {code_of(error)}.") from None
     except BotoCoreError as error:
+        if advice := sign_in_advice(error):
+            raise SetupError(advice) from None
         raise StorageError(f"Cannot reach {service}: {type(error).__name__}.") from None
