@@ -8,6 +8,7 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.result import Result
+from promptgauge.model.results.transcript import steps_as_data
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import is_local, is_python
 from promptgauge.templates.prompts import render_prompt
@@ -74,6 +75,7 @@ class CheckInput:
             "test": {"description": case.name, "vars": case.variables, "metadata": case.metadata},
             "provider": {"id": model.id, "label": model.name},
             "toolCalls": result.tool_calls or [],
+            "transcript": self._transcript() if is_local(script) or "transcript" in script else None,
             "providerResponse": {
                 "output": self.output,
                 "metadata": result.reply_metadata or {},
@@ -83,6 +85,9 @@ class CheckInput:
                 "tokenUsage": {"total": result.total_tokens},
             },
         }
+
+    def _transcript(self) -> list[dict[str, Any]] | None:
+        return None if self.result.transcript is None else steps_as_data(self.result.transcript)
 
     async def _prompt(self) -> str:
         prompt = self.variant.prompt

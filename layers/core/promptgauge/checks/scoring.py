@@ -199,6 +199,8 @@ def _conclude(result: Result, specs: list[CheckSpec], threshold: float | None) -
     result.assertion_score = settled.count(True) / len(settled) if settled and None not in settled else None
     if named:
         result.metrics = _metrics(specs, checks)
+    if result.reply_metrics:
+        result.metrics = result.reply_metrics | (result.metrics or {})
     if not checks:
         result.status = "ungraded"
     elif pending:

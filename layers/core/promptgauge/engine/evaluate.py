@@ -19,6 +19,7 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunSpec, Slot
 from promptgauge.providers.caller import Caller
+from promptgauge.providers.reply_fields import recorded_reply
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.prompts import render_prompt
 from promptgauge.templates.sent import storable
@@ -95,27 +96,32 @@ async def _generate(slot: Slot, caller: Caller, local: LocalAccess | None, setti
         repeat=repeat,
         position=position,
     )
-    if case.provider_output is not None:
+    if case.provider_output is not None and not case.output_is_reply:
         return result(output=case.provider_output)
     sent = None
     try:
-        text, messages = await render_prompt(variant.prompt, case, local, variant.model)
-        sent = storable(messages, variant.prompt, case, local)
-        call = Call(variant.model, messages, text, case.variables, variant.prompt.config, settings, repeat)
-        call.fresh = measures_latency(case)
-        reply = await caller.complete(call)
+        if case.provider_output is not None:
+            reply = recorded_reply(case.provider_output)
+        else:
+            text, messages = await render_prompt(variant.prompt, case, local, variant.model)
+            sent = storable(messages, variant.prompt, case, local)
+            call = Call(variant.model, messages, text, case.variables, variant.prompt.config, settings, repeat)
+            call.fresh = measures_latency(case)
+            reply = await caller.complete(call)
     except (CallFailed, ScriptFailed) as failure:
         return result(status="error", error=without_secrets(failure.detail, local), prompt=sent)
     return result(
         output=reply.text,
         answered_by=reply.answered_by,
-        latency_ms=reply.latency_ms,
+        latency_ms=reply.latency_ms if case.provider_output is None else reply.latency_ms or None,
         total_tokens=reply.total_tokens,
         cost_usd=reply.cost_usd,
         cached=reply.cached,
         tool_calls=reply.tool_calls,
         structured=reply.structured,
         reply_metadata=reply.metadata,
+        reply_metrics=reply.metrics,
+        transcript=reply.transcript,
         finish_reason=reply.finish_reason,
         reasoning=reply.reasoning,
         prompt=sent,

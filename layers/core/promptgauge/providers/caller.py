@@ -12,6 +12,7 @@ from promptgauge.model.errors import CallFailed, InvalidInput, SetupError
 from promptgauge.model.inputs.call import Call, ProviderState, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Model
+from promptgauge.model.results.transcript import steps_from_data
 from promptgauge.model.secrets import redacted
 from promptgauge.providers.answers import keep_answer, limit_advice
 from promptgauge.providers.cache.replies import ReplyCache, ReplyKey
@@ -39,6 +40,8 @@ _FIELDS = {
     "metadata": "metadata",
     "finishReason": "finish_reason",
     "reasoning": "reasoning",
+    "transcript": "transcript",
+    "metrics": "metrics",
 }
 
 
@@ -50,6 +53,13 @@ class Embedding(NamedTuple):
 
 def _embedding(kept: dict[str, Any]) -> Embedding:
     return Embedding(kept.get("vectors", []), kept.get("costUsd"), cached=True)
+
+
+def _reply(kept: dict[str, Any]) -> Reply:
+    fields = {attribute: kept[name] for name, attribute in _FIELDS.items() if name in kept}
+    if "transcript" in fields:
+        fields["transcript"] = steps_from_data(fields["transcript"])
+    return Reply(cached=True, **{"text": "", **fields})
 
 
 class Answerer(Protocol):
@@ -118,8 +128,7 @@ class Caller:
             return reply
 
         def read(kept: dict[str, Any]) -> Reply:
-            fields = {attribute: kept[name] for name, attribute in _FIELDS.items() if name in kept}
-            return usable(Reply(cached=True, **{"text": "", **fields}))
+            return usable(_reply(kept))
 
         try:
             key = answerer.key(call) if self._cache else None

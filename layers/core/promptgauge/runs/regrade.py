@@ -13,11 +13,11 @@ from promptgauge.runs.view import StoredRun
 from promptgauge.templates.prompts import prompt_variables
 
 # What made the outputs stays as it was. The rest of a case says how to grade them.
-_MADE_THE_OUTPUT = {"id", "uses_env", "prefix", "suffix", "provider_output", "variants"}
+_MADE_THE_OUTPUT = {"id", "uses_env", "prefix", "suffix", "provider_output", "output_is_reply", "variants"}
 _OF_THE_CALL = (
     *("case_id", "variant", "model", "answered_by", "repeat"),
     *("latency_ms", "total_tokens", "cost_usd", "cached", "tool_calls", "structured", "reply_metadata"),
-    *("finish_reason", "reasoning", "prompt", "transcript"),
+    *("finish_reason", "reasoning", "prompt", "transcript", "reply_metrics"),
 )
 
 

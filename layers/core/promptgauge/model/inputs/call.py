@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from promptgauge.model.inputs.variant import Message, Model
+from promptgauge.model.results.transcript import Step
 from promptgauge.model.shape import Shape
 
 
@@ -24,6 +25,8 @@ class Call:
     repeat: int = 0
     # Whether the model must be asked even if the cache has a reply.
     fresh: bool = False
+    # In a run that is traced, the W3C header that ties the app's spans to this call.
+    traceparent: str | None = None
 
 
 @dataclass(slots=True)
@@ -42,6 +45,9 @@ class Reply:
     finish_reason: str | None = None
     # What it thought before it answered, which is no part of `text`.
     reasoning: str | None = None
+    # What an app did on the way to its output, and the numbers that it reported.
+    transcript: list[Step] | None = None
+    metrics: dict[str, float] | None = None
     # A cached or replayed reply keeps the latency, tokens and cost of the call that made it.
     cached: bool = False
 

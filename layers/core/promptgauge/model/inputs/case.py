@@ -53,6 +53,8 @@ class Case(Shape):
     suffix: str = ""
     # A given output is graded in place of a model's.
     provider_output: str | None = None
+    # Whether that is the JSON of a whole reply, as with `output` and `messages`.
+    output_is_reply: bool | None = Field(default=None, exclude_if=lambda flag: flag is None)
     # Names of the only variants that run this case.
     variants: list[str] | None = None
     # The fields that name the environment, and so are stored as their templates.

@@ -48,12 +48,13 @@ class Result(Shape):
     cost_usd: float | None = None
     cached: bool = False
     judge_cost_usd: float | None = None
-    # Scores by the checks' `metric` names.
+    # Scores by the checks' `metric` names, and the reply's own metrics.
     metrics: dict[str, float] | None = None
     tool_calls: list[dict[str, Any]] | None = None
     # As in the reply that brought the output.
     structured: bool | None = None
     reply_metadata: dict[str, Any] | None = None
+    reply_metrics: dict[str, float] | None = Field(default=None, exclude_if=lambda metrics: metrics is None)
     # The model's own text, where a transform changed it.
     raw_output: str | None = None
     finish_reason: str | None = None

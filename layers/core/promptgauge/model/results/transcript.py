@@ -1,9 +1,10 @@
 """What happened on the way to an output: the messages, the tool calls and the retrievals."""
 
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from promptgauge.model.shape import Shape
 
@@ -41,3 +42,17 @@ class RetrievalStep(_Timed):
 
 
 Step = Annotated[MessageStep | ToolStep | RetrievalStep, Field(discriminator="type")]
+
+
+def steps_as_data(steps: list[Step]) -> list[dict[str, Any]]:
+    data: list[dict[str, Any]] = _adapter().dump_python(steps, mode="json")
+    return data
+
+
+def steps_from_data(data: Any) -> list[Step]:
+    return _adapter().validate_python(data, extra="ignore")
+
+
+@cache
+def _adapter() -> TypeAdapter[list[Step]]:
+    return TypeAdapter(list[Step])

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 
 from promptgauge.model.atomic import write_whole
 from promptgauge.model.errors import InvalidInput, StorageError
+from promptgauge.model.results.transcript import Step
 from promptgauge.model.shape import Shape
 from promptgauge.providers.encoding import decode, encode
 
@@ -26,6 +27,8 @@ class _Reply(Shape):
     metadata: dict[str, object] | None = None
     finish_reason: str | None = None
     reasoning: str | None = None
+    transcript: list[Step] | None = None
+    metrics: dict[str, float] | None = None
     vectors: list[list[float]] | None = None
     dropped: list[str] = Field(default_factory=list)
 

@@ -1,30 +1,30 @@
 """Models that are Python or JavaScript: a file in promptfoo's convention, or a function handed to the library."""
 
 import asyncio
+import inspect
 import os
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json, to_json
-
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.call import Call, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.reply_keys import CONTENT_KEYS
 from promptgauge.model.inputs.variant import Model
-from promptgauge.providers.answers import finish_reason
-from promptgauge.providers.encoding import as_amount, as_count, as_output
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.provider import Provider
+from promptgauge.providers.reply_fields import reply_of, script_fields
 from promptgauge.providers.settings import ModelSettings, bound_to, real_id, settings_of
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.javascript import call_javascript, validate_javascript
 from promptgauge.sandbox.python import call_function, call_python, validate_python
 from promptgauge.sandbox.references import FILE, script_file
-from promptgauge.sandbox.worker import joined, joined_async, plain
+from promptgauge.sandbox.worker import joined, joined_async
 
 # The file's export is a class or object with `callApi`, or the function itself.
 _JAVASCRIPT = """const module = {{exports: {{}}}};
@@ -60,6 +60,7 @@ class Script:
 
     async def answer(self, call: Call, provider: Provider) -> Reply:
         options, context = script_arguments(self._model, self._settings, call)
+        context |= _context(call)
         if self._file.path.suffix == ".py":
             arguments = [call.text, options, context]
             value = await call_python(
@@ -72,9 +73,10 @@ class Script:
             value = await call_javascript(
                 self._javascript, "default", arguments, self._local, provider.rules.deadline_s
             )
-        if isinstance(value, dict) and not {"output", "error"} & value.keys():
-            raise Failure("final", f"{self._file.path.name} must return an object with 'output' or 'error'.")
-        return reply_of(value, provider)
+        if isinstance(value, dict) and not {*CONTENT_KEYS, "error"} & value.keys():
+            keys = "'output' or 'error', or with 'messages' or 'toolCalls'"
+            raise Failure("final", f"{self._file.path.name} must return an object with {keys}.")
+        return reply_of(script_fields(value), provider)
 
     @cached_property
     def _javascript(self) -> str:
@@ -87,6 +89,7 @@ class Script:
 class Function:
     def __init__(self, model: Model, local: LocalAccess) -> None:
         self._function = bound_to(model, local)
+        self._takes_context = _takes_context(self._function)
 
     def check_present(self) -> None:
         """It was found when it was bound."""
@@ -94,12 +97,13 @@ class Function:
     async def answer(self, call: Call, provider: Provider) -> Reply:
         try:
             async with asyncio.timeout(provider.rules.deadline_s):
-                value = await call_function(self._function, [call.text])
+                arguments = [call.text, deepcopy(_context(call))] if self._takes_context else [call.text]
+                value = await call_function(self._function, arguments)
                 if isinstance(value, Iterator | AsyncIterator):
                     value = await call_function(joined if isinstance(value, Iterator) else joined_async, [value])
         except TimeoutError:
             raise Failure("final", f"No reply within {provider.rules.deadline_s:g} s.") from None
-        return reply_of(value, provider)
+        return reply_of(script_fields(value), provider)
 
 
 def script_arguments(model: Model, settings: ModelSettings, call: Call) -> tuple[ModelSettings, ModelSettings]:
@@ -109,31 +113,20 @@ def script_arguments(model: Model, settings: ModelSettings, call: Call) -> tuple
     return options, context
 
 
-def reply_of(value: Any, provider: Provider) -> Reply:
-    """`value` is the output itself, or promptfoo's `{output, error, tokenUsage, cost, metadata, finishReason}`."""
-    fields = value if isinstance(value, dict) and ("output" in value or value.get("error")) else {"output": value}
-    cost_usd = as_amount(fields.get("cost"))
-    provider.spend(cost_usd)
-    if fields.get("error"):
-        raise Failure("final", as_output(fields["error"]))
-    if fields["output"] is None:
-        raise Failure("final", "The provider returned no output.")
-    usage = fields.get("tokenUsage")
-    tokens = as_count(usage.get("total")) if isinstance(usage, dict) else None
-    reply = Reply(_as_text(fields["output"]), None, as_count(fields.get("latencyMs")) or 0, tokens, cost_usd)
-    reply.structured = isinstance(fields["output"], dict | list) or None
-    reply.finish_reason = finish_reason(fields.get("finishReason"))
-    if isinstance(metadata := fields.get("metadata"), dict):
-        reply.metadata = from_json(as_output(metadata))
-    return reply
+def _context(call: Call) -> dict[str, Any]:
+    return {
+        "vars": call.variables,
+        "messages": call.messages,
+        "repeatIndex": call.repeat,
+        "traceparent": call.traceparent,
+    }
 
 
-def _as_text(output: object) -> str:
-    if isinstance(output, str):
-        return as_output(output)
+def _takes_context(function: Callable[..., Any]) -> bool:
+    """A second parameter with a default is the function's own, unless it is `context=None`."""
     try:
-        if isinstance(output, Iterator | bytes):  # these would pass for a list, and for a JSON string
-            plain(output)
-        return to_json(output, inf_nan_mode="null", fallback=plain).decode()
-    except (TypeError, ValueError):
-        raise Failure("final", f"The provider's output is neither text nor JSON: {type(output).__name__}.") from None
+        second = list(inspect.signature(function).parameters.values())[1]
+    except (ValueError, IndexError):  # some built-in functions have no signature
+        return False
+    wanted = second.default is second.empty or (second.name == "context" and second.default is None)
+    return wanted and second.kind < second.VAR_POSITIONAL

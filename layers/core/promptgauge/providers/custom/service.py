@@ -10,12 +10,13 @@ from urllib.parse import urlencode
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.call import Call, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.reply_keys import PROMPTFOO_KEYS, is_reply
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.secrets import secrets_in
-from promptgauge.providers.custom.script import reply_of
 from promptgauge.providers.encoding import decode, encode, well_formed
 from promptgauge.providers.failures import Failure, failure_of
 from promptgauge.providers.provider import Provider
+from promptgauge.providers.reply_fields import reply_of
 from promptgauge.providers.settings import check_types, refuse_unknown, settings_of
 from promptgauge.providers.transport.addresses import checked_headers, split_address
 from promptgauge.sandbox.javascript import call_javascript, validate_javascript
@@ -78,7 +79,8 @@ class Service:
             raise failure_of(response.status, response.headers, content, provider.rules.clock.now())
         text = _text(content, response.charset)
         context = {"response": {"status": response.status, "headers": _headers(response.raw_headers)}}
-        reply = reply_of(await self._transformed(content, text, context) if self._transform else text, provider)
+        value = await self._transformed(content, text, context) if self._transform else text
+        reply = reply_of(value if _is_reply(value) else {"output": value}, provider)
         if not (text.strip() or reply.text.strip()):
             raise Failure("final", f"The service answered {response.status} with an empty body.")
         return reply
@@ -104,6 +106,12 @@ class Service:
             return _form(_filled(self._body, values)).encode()
         is_chat = call.messages and call.messages != [{"role": "user", "content": call.text}]
         return encode(_filled(self._body, values, {**values, "prompt": call.messages} if is_chat else values))
+
+
+def _is_reply(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return False
+    return bool(value.get("error")) or is_reply({key: value[key] for key in value.keys() - PROMPTFOO_KEYS})
 
 
 def _filled(template: Any, values: dict[str, Any], whole: dict[str, Any] | None = None) -> Any:

@@ -12,6 +12,7 @@ from promptgauge.formats.suite.syntax.references import Folder, is_file
 from promptgauge.formats.suite.variants.providers import read_judges
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_TERMS
+from promptgauge.model.inputs.reply_keys import is_reply
 from promptgauge.sandbox.references import FILE
 from promptgauge.templates.render import as_json, as_text
 
@@ -98,6 +99,7 @@ def _read_field(draft: CaseDraft, key: str, value: Any, place: str, folder: Fold
         draft.fields["expected"] = as_text(folder.value(value) if is_file(value) and folder.roots else value)
     elif key == "providerOutput":
         draft.fields["provider_output"] = value if isinstance(value, str) else as_json(value)
+        draft.fields["output_is_reply"] = is_reply(value) or None
     elif key in ("mustInclude", "mustNotInclude"):
         terms = [as_text(term) for term in value]
         if len(terms) > MAX_TERMS or not all(map(str.strip, terms)):

@@ -1,0 +1,1 @@
+"""Makes a transcript of what an app returns or logs."""
