@@ -12,6 +12,7 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from uuid import uuid4
 
 import click
 import pytest
@@ -49,6 +50,13 @@ def run(words):
     done = CliRunner().invoke(promptgauge, words, catch_exceptions=False)
     assert done.exit_code in (0, 100), f"promptgauge {shlex.join(words)}\n{done.output}"
     assert "ended in an error" not in done.output, done.output
+
+
+def run_with_an_error(fake):
+    prompt = uuid4().hex
+    fake.script({"status": 400}, "In Oslo.", contains=prompt, model=MODEL["id"])
+    CliRunner().invoke(promptgauge, ["eval", "--prompt", prompt, "-o", "errored.json"])
+    return json.loads(Path("errored.json").read_bytes())["id"]
 
 
 def parse(words):
@@ -103,7 +111,7 @@ def start_project(backend):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if has_examples(page)], ids=name_of)
-def test_the_pages_examples_work(page, deployment):
+def test_the_pages_examples_work(page, deployment, fake):
     backend, url = deployment
     run_id, names = start_project(backend), {}
     if page.parent.parent.name == "examples":
@@ -120,7 +128,8 @@ def test_the_pages_examples_work(page, deployment):
             for line, words in commands_in(block):
                 if words == ["init"]:
                     Path("promptgauge.yaml").unlink()
-                (parse if NOT_RUN.search(line) else run)([run_id if word == "RUN" else word for word in words])
+                named = run_with_an_error(fake) if "--resume" in words else run_id
+                (parse if NOT_RUN.search(line) else run)([named if word == "RUN" else word for word in words])
     for name, test in names.items():
         if name.startswith("test_"):
             test()
