@@ -101,4 +101,5 @@ gate = _together(
     ),
     click.option("--metric", type=_METRICS, help="What the verdict compares [pass]."),
 )
-reporting = _together(outputs, no_table, no_progress_bar)
+verbose = click.option("--verbose", is_flag=True, help="Print every figure, and not just one screen.")
+reporting = _together(outputs, verbose, no_table, no_progress_bar)

@@ -63,7 +63,7 @@ def run_and_report(runner: Runner, options: Options, run: Callable[[], Outcome])
             raise SetupError("\n".join(halted))
         # The gate decides the exit code even if the reader has gone, which rich answers by exiting.
         with suppress(BrokenPipeError, SystemExit):
-            outcome.print(table=not options["no_table"])
+            outcome.print(table=not options["no_table"], verbose=options["verbose"])
     finally:
         for path in outcome.reports:
             outcome.write(path)

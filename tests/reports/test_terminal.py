@@ -44,9 +44,9 @@ def test_a_run_opens_with_its_verdict_and_ends_with_its_gate():
 
 
 def test_an_average_says_how_few_results_it_covers_and_errors_are_grouped():
-    lines = shown(print_run, made_run("PPEEE"), table=False)
+    lines = shown(print_run, made_run([*scored(0.5, 1), *"EEE"]), table=False)
 
-    assert "Score mean 100%, min 100%, max 100% (2 of 5 scored)" in lines
+    assert "Score mean 75%, min 50%, max 100% (2 of 5 scored)" in lines
     assert [line for line in lines if "Timed out" in line] == ["3 × Timed out"]
 
 

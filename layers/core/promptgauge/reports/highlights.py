@@ -16,6 +16,8 @@ from promptgauge.model.wording import cost, count, duration, one_line, percent
 
 METRIC_NAMES = {"pass": "pass rate", "score": "mean score", "judge": "mean judge score"}
 _ERROR_GROUPS = 5
+# These hold the output to the expected text itself, which leaves term coverage nothing to add.
+_MATCHING_CHECKS = {"exact", "equals", "contains", "icontains", "starts-with", "json-fields"}
 
 
 class ErrorGroups(NamedTuple):
@@ -58,7 +60,7 @@ def highlights_of(view: RunView, comparison: Comparison | None = None) -> Highli
         *_headline(standing, summary, comparison or summary.comparison),
         _tally(summary),
         _notes(standing, summary),
-        [_variant(variant, notable) for variant in summary.variants],
+        [_variant(variant, notable) for variant in _without_idle_figures(view, summary.variants)],
         _error_groups(view, errors) if errors else ErrorGroups([], 0, []),
     )
 
@@ -69,22 +71,25 @@ def comparison_notes(comparison: Comparison) -> list[str]:
     return own + comparison.notes
 
 
-def variant_figures(variant: VariantSummary) -> Iterator[tuple[str, str]]:
-    """A label and its text for each figure that applies, but the pass rate."""
+def variant_figures(variant: VariantSummary, *, brief: bool = False) -> Iterator[tuple[str, str]]:
+    """A label and its text for each figure that can matter, but the pass rate. `brief` leaves out their spreads."""
     if variant.mean_score is not None and variant.min_score is not None and variant.max_score is not None:
         score = Average(mean=variant.mean_score, min=variant.min_score, max=variant.max_score, count=variant.graded)
-        yield "Score", _average(score, variant)
+        if not (_pass_or_fail(score) and percent(score.mean) == percent(variant.pass_rate)):
+            yield "Score", _average(score, variant, brief)
     # With no weights and no model-graded checks it would only repeat the score.
     if variant.assertion_score and percent(variant.assertion_score.mean) != percent(variant.mean_score):
-        yield "Assertions", _average(variant.assertion_score, variant)
-    averages = [("Judge", variant.judge_score), ("Term coverage", variant.term_coverage), *variant.metrics.items()]
-    yield from ((label, _average(average, variant)) for label, average in averages if average)
+        yield "Assertions", _average(variant.assertion_score, variant, brief)
+    terms = None if brief and variant.graded else variant.term_coverage
+    averages = [("Judge", variant.judge_score), ("Term coverage", terms), *variant.metrics.items()]
+    yield from ((label, _average(average, variant, brief)) for label, average in averages if average)
     if variant.judge_errors:
         yield "Judge errors", f"{variant.judge_errors:,} of {variant.total:,}"
     if variant.truncated:
         yield "Cut off", f"{variant.truncated:,} of {variant.total:,} reached the token limit"
-    if latency := variant.latency_ms:
-        yield "Latency", ", ".join(f"{rank} {duration(getattr(latency, rank))}" for rank in ("p50", "p95", "p99"))
+    if (latency := variant.latency_ms) and latency.max:
+        ranks = ("p50", "p95") if brief else ("p50", "p95", "p99")
+        yield "Latency", ", ".join(f"{rank} {duration(getattr(latency, rank))}" for rank in ranks)
     if usage := ", ".join(_usage(variant)):
         yield "Usage", usage
 
@@ -205,15 +210,27 @@ def _check_errors(checks: list[CheckResult]) -> Iterator[str]:
         yield from _check_errors(check.checks or [])
 
 
-def _average(average: Average, variant: VariantSummary) -> str:
-    spread = f"mean {percent(average.mean)}, min {percent(average.min)}, max {percent(average.max)}"
-    return f"{spread} ({average.count:,} of {variant.total:,} scored)"
+def _without_idle_figures(view: RunView, variants: list[VariantSummary]) -> list[VariantSummary]:
+    first = next(view.cases(), None) if any(one.term_coverage and one.graded for one in variants) else None
+    if first and any(check.type in _MATCHING_CHECKS for check in first.checks):
+        return [one.model_copy(update={"term_coverage": None}) for one in variants]
+    return variants
+
+
+def _pass_or_fail(average: Average) -> bool:
+    return {average.min, average.max} <= {0, 1}
+
+
+def _average(average: Average, variant: VariantSummary, brief: bool) -> str:
+    spread = "" if brief or _pass_or_fail(average) else f", min {percent(average.min)}, max {percent(average.max)}"
+    scored = "" if brief and average.count == variant.total else f" ({average.count:,} of {variant.total:,} scored)"
+    return f"mean {percent(average.mean)}{spread}{scored}"
 
 
 def _usage(variant: VariantSummary) -> Iterator[str]:
     if variant.total_tokens:
         yield count(variant.total_tokens, "token")
-    if variant.cost_usd is not None:
+    if variant.cost_usd or (variant.cost_usd is not None and variant.total_tokens):
         part = f" ({variant.priced:,} of {variant.total:,} priced)" if variant.priced < variant.total else ""
         yield cost(variant.cost_usd) + part
     if variant.judge_cost_usd is not None:

@@ -5,6 +5,19 @@ from typing import NamedTuple
 from promptgauge.analysis.gate import Gate
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.run import RunView
+from promptgauge.reports.edits import Edits
+
+
+class Earlier(NamedTuple):
+    """The run that another is set beside."""
+
+    view: RunView
+    # What to call it: "the baseline".
+    role: str
+    edits: Edits
+    comparison: Comparison | None = None
+    # Why there is no comparison.
+    unpaired: str = ""
 
 
 class Report(NamedTuple):

@@ -1,9 +1,9 @@
 """A finished run, and what the gate made of it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 from promptgauge.analysis.compare import compare
@@ -11,6 +11,7 @@ from promptgauge.analysis.gate import Gate, apply_gate, check_gate
 from promptgauge.analysis.standing import may_be_baseline
 from promptgauge.analysis.summary import summary_of
 from promptgauge.library.local.data_folder import RECENT, DataFolder
+from promptgauge.library.local.earlier import since_baseline, since_previous
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.gate import GateRules
@@ -18,6 +19,7 @@ from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.results.summary import Summary
 from promptgauge.reports.files.write import check_report_path, write_report
+from promptgauge.reports.report import Earlier, Report
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.runs import RunRecord, run_records
 
@@ -30,6 +32,13 @@ class Outcome:
     comparison: Comparison | None = None
     # The reports that the run was asked for.
     reports: Sequence[Path] = ()
+    rules: GateRules = field(default_factory=GateRules)
+    find_earlier: Callable[[], Earlier | None] = lambda: None
+
+    @cached_property
+    def earlier(self) -> Earlier | None:
+        """The baseline, or else the suite's previous whole run, with what changed since and the verdict."""
+        return self.find_earlier()
 
     @property
     def run(self) -> Run:
@@ -54,16 +63,36 @@ class Outcome:
         refuse_overwriting([Path(path)], inputs_of(self.view))
         write_report(self.view, Path(path), comparison=self.comparison, gate=self.gate)
 
-    def print(self, *, table: bool = True) -> None:
-        from promptgauge.reports.terminal.run import print_run
+    def print(self, *, table: bool = True, verbose: bool = False) -> None:
+        """One screen, or with `verbose` every figure. Without `table`, no case is listed."""
+        from promptgauge.reports.terminal.brief import Brief
 
-        print_run(self.view, comparison=self.comparison, gate=self.gate, table=table)
+        more = []
+        if isinstance(self.view, StoredRun):
+            more = [f"promptgauge show {self.run.id}"]
+            if self.earlier and self.earlier.comparison and isinstance(self.earlier.view, StoredRun):
+                more = [f"promptgauge compare {self.earlier.view.run.id} {self.run.id}", *more]
+            more[-1] += ", or promptgauge view"
+        asked = self.rules.min_pass_rate is not None or self.rules.baseline is not None
+        brief = Brief(self.view, self.gate, self.comparison, self.earlier, asked, table, more)
+        brief.print_all() if verbose else brief.print()
 
     def __bool__(self) -> bool:
         return self.passed  # so that `assert evaluate(...)` cannot pass by accident
 
     def __repr__(self) -> str:
         return f"<Run {self.run.id}. {self.gate.headline}: {' '.join(self.gate.reasons)}>"
+
+    def __str__(self) -> str:
+        """With the failing cases, their outputs and the reasons."""
+        from promptgauge.reports.failures import failure_lines
+
+        return "\n".join([repr(self), *failure_lines(Report(self.view, self.comparison, self.gate))])
+
+    def _repr_html_(self) -> str:
+        from promptgauge.reports.failures import notebook_html
+
+        return notebook_html(Report(self.view, self.comparison, self.gate))
 
 
 class Conclusion:
@@ -114,7 +143,11 @@ class Conclusion:
         if rules.baseline and not (gate.outcome == "held" and may_be_baseline(view.run)):
             reports = [path for path in reports if not _same_file(path, Path(rules.baseline))]
             gate.reasons.extend(["The baseline's file is left as it was."] if reports != self.reports else [])
-        return Outcome(view, gate, comparison, reports)
+        if self._baseline:
+            earlier: Callable[[], Earlier | None] = partial(since_baseline, self._baseline, view, comparison)
+        else:
+            earlier = partial(since_previous, self._data, view, rules.metric)
+        return Outcome(view, gate, comparison, reports, rules, earlier)
 
     def keep_with(self, record: RunRecord) -> None:
         """For a resume."""

@@ -8,11 +8,14 @@ from promptgauge.analysis.gate import comparison_gate, comparison_tone
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunView
-from promptgauge.model.wording import points, points_interval
+from promptgauge.model.wording import count, points, points_interval
 from promptgauge.reports import highlights
+from promptgauge.reports.edits import edits_between
+from promptgauge.reports.terminal.edits import print_edits
 from promptgauge.reports.terminal.screen import BAD, COLOURS, GOOD, QUIET, Cell, Screen, text
 
 _REGRESSIONS = 5
+_EDITS = 40
 
 
 def print_comparison(
@@ -23,11 +26,14 @@ def print_comparison(
     screen.say(comparison.sentence, f"bold {COLOURS[comparison_tone(comparison)]}")
     screen.say(f"Baseline {baseline.run.id} · candidate {candidate.run.id}", QUIET)
     screen.notes(reason for reason in comparison_gate(comparison).reasons if reason != comparison.sentence)
+    if edits := edits_between(baseline, candidate):
+        screen.heading("What changed")
+        print_edits(screen, edits, _EDITS)
     print_changes(screen, comparison, "Against the baseline")
     print_regressions(screen, comparison, baseline, candidate)
 
 
-def print_changes(screen: Screen, comparison: Comparison, title: str) -> None:
+def print_changes(screen: Screen, comparison: Comparison, title: str, limit: int | None = None) -> None:
     screen.heading(f"{title}, by {highlights.METRIC_NAMES[comparison.metric]}")
     screen.table(
         ["Variant", "Verdict", "Points", "95% interval", "Down", "Up", "Paired"],
@@ -37,11 +43,13 @@ def print_changes(screen: Screen, comparison: Comparison, title: str) -> None:
                 *(points_interval(one.interval), f"{one.regressed_count:,}", f"{one.improved_count:,}"),
                 f"{one.cases:,}",
             ]
-            for one in comparison.comparisons
+            for one in comparison.comparisons[:limit]
         ),
         "wlrrrrr",
     )
-    screen.notes(highlights.comparison_notes(comparison))
+    if limit and (more := comparison.comparisons[limit:]):
+        screen.lines([text(f"and {count(len(more), 'more variant')}", QUIET)])
+    screen.notes(highlights.comparison_notes(comparison)[:limit])
 
 
 def print_regressions(screen: Screen, comparison: Comparison, baseline: RunView | None, candidate: RunView) -> None:

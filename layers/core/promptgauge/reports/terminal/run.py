@@ -43,7 +43,7 @@ def print_run(
     screen.notes(found.notes)
     if view.spec.rubric:
         screen.details([("Rubric", view.spec.rubric)], 6)
-    _pass_rates(screen, summary)
+    print_pass_rates(screen, summary)
     if comparison:
         print_changes(screen, comparison, "Against the baseline")
         print_regressions(screen, comparison, None, view)
@@ -58,15 +58,14 @@ def print_run(
         screen.say(f"Too many values to slice by: {', '.join(summary.unsliced_keys)}", QUIET)
     if table:
         _cases(screen, view, summary)
-    if errors.messages or errors.others:
-        _errors(screen, errors)
+    print_errors(screen, errors)
     if gate:
         screen.heading(gate.headline, COLOURS[gate.outcome])
         for reason in gate.reasons:
             screen.say(reason)
 
 
-def _pass_rates(screen: Screen, summary: Summary) -> None:
+def print_pass_rates(screen: Screen, summary: Summary, limit: int | None = None) -> None:
     if not summary.passed + summary.failed:
         return
     # The bars give way to long names.
@@ -80,10 +79,12 @@ def _pass_rates(screen: Screen, summary: Summary) -> None:
                 _bar(variant) if barred else "",
                 text(f"{variant.graded:,} of {variant.total:,}", DOUBTFUL if variant.errors else ""),
             ]
-            for variant in summary.variants
+            for variant in summary.variants[:limit]
         ),
         "wrrlr",
     )
+    if limit and (more := summary.variants[limit:]):
+        screen.lines([text(f"and {count(len(more), 'more variant')}", QUIET)])
 
 
 def _bar(variant: VariantSummary) -> Text:
@@ -115,13 +116,13 @@ def _details(found: highlights.VariantHighlights) -> Iterator[tuple[Cell, Cell]]
         yield from (("" if index else label, line) for index, line in enumerate(lines))
 
 
-def _errors(screen: Screen, errors: highlights.ErrorGroups) -> None:
+def print_errors(screen: Screen, errors: highlights.ErrorGroups, limit: int | None = None) -> None:
     if errors.messages:
         screen.heading("Errors", DOUBTFUL)
-    for message, number in errors.messages:
+    for message, number in (shown := errors.messages[:limit]):
         screen.say(f"{number:,} × {message}")
-    if errors.others:
-        screen.say(f"and {count(errors.others, 'other')}", QUIET)
+    if others := errors.others + sum(number for _, number in errors.messages[len(shown) :]):
+        screen.say(f"and {count(others, 'other')}", QUIET)
 
 
 def _cases(screen: Screen, view: RunView, summary: Summary) -> None:
@@ -144,13 +145,13 @@ def _cases(screen: Screen, view: RunView, summary: Summary) -> None:
     for _, result in view.at(sorted(shown)):
         index, repeats = shown[result.position]
         names[index] = result.case_name
-        cells[index][result.variant] = _fit(_cell(result, repeats), width)
+        cells[index][result.variant] = fitted(_cell(result, repeats), width)
 
     screen.heading(f"Cases (the first {len(rows)}, failures and errors first)" if more else "Cases")
     screen.table(
         ["Case", *(_shortened(name, width) for name in variants)],
         (
-            [_fit(text(names[index]), name_width), *(cells[index].get(name, "") for name in variants)]
+            [fitted(text(names[index]), name_width), *(cells[index].get(name, "") for name in variants)]
             for index in sorted(names)
         ),
         "l" * (len(variants) + 1),
@@ -186,7 +187,7 @@ def _cell(result: Result, repeats: list[Score]) -> Text:
     return Text(" ").join(part for part in (text(mark, style), text(content)) if part)
 
 
-def _fit(cell: Text, width: int) -> Text:
+def fitted(cell: Text, width: int) -> Text:
     cell.truncate(width, overflow="ellipsis")
     return cell
 

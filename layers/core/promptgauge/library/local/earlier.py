@@ -1,0 +1,53 @@
+"""The run that an outcome is set beside: its baseline, or else the suite's previous whole run."""
+
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from promptgauge.analysis.compare import compare
+from promptgauge.analysis.standing import previous_of
+from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.model.errors import InvalidInput, PromptgaugeError
+from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.run import Run, RunView
+from promptgauge.reports.edits import Edits, edits_between
+from promptgauge.reports.report import Earlier
+from promptgauge.runs.view import StoredRun
+
+_RUNS_SEARCHED = 200
+
+
+def since_baseline(baseline: RunView, view: RunView, comparison: Comparison | None) -> Earlier:
+    return Earlier(baseline, "the baseline", _edits(baseline, view), comparison, "No case pairs with the baseline.")
+
+
+def since_previous(data: DataFolder, view: RunView, metric: Metric | None) -> Earlier | None:
+    """It only informs, so an old run that cannot be read is no failure of this one."""
+    summary = view.run.summary
+    if not isinstance(view, StoredRun) or summary is None or not _has_outputs(view.run):
+        return None
+    with suppress(PromptgaugeError):
+        runs = islice(data.runs(data.suites.get(view.run.suite_id)), _RUNS_SEARCHED)
+        if run := previous_of(view.run, (run for run in runs if run.id < view.run.id and _has_outputs(run))):
+            previous = data.reader.view(run.suite_id, run.id)
+            role = "the run that made the outputs" if view.run.regrade_of else "the previous run"
+            earlier = Earlier(previous, role, _edits(previous, view))
+            try:
+                comparison = compare(previous, view, metric or ("pass" if summary.passed + summary.failed else "judge"))
+            except InvalidInput as unpaired:
+                return earlier._replace(unpaired=unpaired.detail)
+            return earlier._replace(comparison=comparison)
+    return None
+
+
+def _has_outputs(run: Run) -> bool:
+    return run.summary is not None and run.summary.errors < run.summary.total
+
+
+def _edits(old: RunView, new: RunView) -> Edits:
+    edits = edits_between(old, new)
+    if isinstance(old, StoredRun) and isinstance(new, StoredRun):
+        before = old.record.code
+        if names := [Path(path).name for path, digest in new.record.code.items() if before.get(path, digest) != digest]:
+            edits.others.insert(0, ("Code", ", ".join(names)))
+    return edits
