@@ -30,7 +30,7 @@ def test_a_remote_run_gives_the_results_and_exit_code_of_a_local_one(cli, fake, 
 
     assert (here.exit_code, there.exit_code) == (100, 100)
     assert results(cli.read("there.json")) == results(cli.read("here.json"))
-    assert there.stdout.splitlines()[0] == here.stdout.splitlines()[0]
+    assert there.stdout.splitlines()[1] == here.stdout.splitlines()[1]
     assert cli("eval", "--judge", "acme/judge", "--remote", url, "--baseline", "here.json").exit_code == 0
 
 
