@@ -24,8 +24,14 @@ def _together(*options: Decorator) -> Decorator:
 
 env_file = click.option("--env-file", metavar="FILE", help="Read keys and settings from this file, in place of .env.")
 rpm = click.option("--rpm", type=COUNT, metavar="N", help="Make at most N requests in any clock minute.")
-_METRICS = click.Choice(["pass", "score", "judge"])
-metric = click.option("--metric", type=_METRICS, default="pass", help="What the verdict compares.")
+metric = _together(
+    click.option(
+        "--metric",
+        metavar="NAME",
+        help="What the verdict compares: pass (the default), score, judge, cost, latency or a named metric.",
+    ),
+    click.option("--lower-is-better", is_flag=True, default=None, help="For a named metric, such as a count of steps."),
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 outputs = click.option(
     "-o",
@@ -99,7 +105,7 @@ gate = _together(
     click.option(
         "--max-drop", type=float, metavar="X", help="With --baseline: fail unless a drop above X is ruled out."
     ),
-    click.option("--metric", type=_METRICS, help="What the verdict compares [pass]."),
+    metric,
 )
 verbose = click.option("--verbose", is_flag=True, help="Print every figure, and not just one screen.")
 reporting = _together(outputs, verbose, no_table, no_progress_bar)

@@ -30,12 +30,13 @@ def compare_run(
     suite_id: str,
     run_id: str,
     baseline: Annotated[str | None, Query(description="The id of a run of any of the account's suites.")] = None,
-    metric: Annotated[Metric, Query()] = "pass",
+    metric: Annotated[Metric, Query(description="pass, score, judge, cost, latency or a named metric.")] = "pass",
+    lower_is_better: Annotated[bool, Query(alias="lowerIsBetter")] = False,
 ) -> Comparison:
     view = services.runs().view(suite_id, run_id)
     if baseline is None:
-        return abridged(compare_variants(view, metric))
-    return abridged(compare(services.runs().find(baseline), view, metric))
+        return abridged(compare_variants(view, metric, lower_is_better=lower_is_better))
+    return abridged(compare(services.runs().find(baseline), view, metric, lower_is_better=lower_is_better))
 
 
 @router.put(f"{RUN}/results/<position>/mark", summary="Mark a result as a pass or a fail", status_code=204)

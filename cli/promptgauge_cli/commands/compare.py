@@ -1,5 +1,3 @@
-from typing import Literal
-
 import click
 
 from promptgauge_cli import options as shared
@@ -10,7 +8,9 @@ from promptgauge_cli import options as shared
 @click.argument("candidate", required=False)
 @shared.metric
 @shared.as_json
-def command(baseline: str, candidate: str | None, metric: Literal["pass", "score", "judge"], as_json: bool) -> None:
+def command(
+    baseline: str, candidate: str | None, metric: str | None, lower_is_better: bool | None, as_json: bool
+) -> None:
     """Pair the cases of two runs and give the verdict. With one run, compare its later variants with its first.
 
     Each is an id, a results .json file, `latest` or `previous`. As the baseline, those two skip partial and
@@ -25,7 +25,10 @@ def command(baseline: str, candidate: str | None, metric: Literal["pass", "score
     data = DataFolder(read_env())
     new = data.find(candidate or baseline)
     old = data.beside(baseline, new) if candidate else new
-    comparison = compare(old, new, metric) if candidate else compare_variants(old, metric)
+    if candidate:
+        comparison = compare(old, new, metric or "pass", lower_is_better=lower_is_better)
+    else:
+        comparison = compare_variants(old, metric or "pass", lower_is_better=lower_is_better)
     if as_json:
         click.echo(comparison.model_dump_json(indent=2).encode())
     else:

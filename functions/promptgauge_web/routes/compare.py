@@ -4,8 +4,11 @@ from typing import Any
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
+from promptgauge.analysis.metrics import metric_named
 from promptgauge.http import services
-from promptgauge.reports.highlights import METRIC_NAMES, comparison_notes
+from promptgauge.model.results.run import Run
+from promptgauge.reports.changes import METRIC_NAMES, metric_title
+from promptgauge.reports.highlights import comparison_notes
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms.form import Form, query, whole_number
 from promptgauge_web.rendering.replies import HttpReply, page
@@ -15,13 +18,14 @@ from promptgauge_web.views.run import previous_run
 router = Router()
 
 _RUNS_OFFERED = 50
+_METRICS_OFFERED = 100
 _CHANGES_A_PAGE = 20
 
 
 @router.get("/app/compare")
 def show_comparison() -> HttpReply:
     offered = {run.id: run for run in services.runs().newest(_RUNS_OFFERED)}
-    form = Form("compare", {name: query(name) for name in ("baseline", "candidate", "metric")})
+    form = Form("compare", {name: query(name) for name in ("baseline", "candidate", "metric", "lower")})
     found: dict[str, Any] = {}
     if form.text("baseline") and form.text("candidate"):
         baseline, candidate = asked_runs()
@@ -33,7 +37,16 @@ def show_comparison() -> HttpReply:
         previous = previous_run(latest) or latest
         offered[previous.id] = previous
         form.typed |= {"baseline": previous.id, "candidate": latest.id}
-    return page("runs/compare.html", sent=form, offered=list(offered.values()), metrics=METRIC_NAMES, **found)
+    runs = list(offered.values())
+    named = _named_metrics(runs, form.text("candidate"))
+    return page("runs/compare.html", sent=form, offered=runs, metrics=METRIC_NAMES, named=named, **found)
+
+
+def _named_metrics(runs: list[Run], candidate: str) -> dict[str, str]:
+    """Of every run on offer, since any can be chosen before the form is sent. The candidate's come first."""
+    summaries = (run.summary for run in sorted(runs, key=lambda run: run.id != candidate) if run.summary)
+    names = dict.fromkeys(name for summary in summaries for variant in summary.variants for name in variant.metrics)
+    return {metric: metric_title(metric) for metric in map(metric_named, list(names)[:_METRICS_OFFERED])}
 
 
 def _compared(baseline: StoredRun, candidate: StoredRun) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """The lists of results that an address can name: a filtered grid, the cases that moved, or a few positions."""
 
-from typing import cast
-
 from promptgauge.analysis.compare import compare, compare_variants
+from promptgauge.analysis.metrics import BOUNDED
 from promptgauge.http import services
-from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
 from promptgauge.reports.html.board import FILTERS, Selection, column_of
 from promptgauge.runs.view import StoredRun
@@ -12,7 +11,7 @@ from promptgauge_web.forms.form import query, whole_number
 from promptgauge_web.views.search import cases_mentioning
 
 FILTERING = ("show", "q", "key", "value")
-_NAMING_A_LIST = (*FILTERING, "baseline", "candidate", "metric", "side", "among")
+_NAMING_A_LIST = (*FILTERING, "baseline", "candidate", "metric", "lower", "side", "among")
 
 
 def asked_selection(view: StoredRun) -> Selection:
@@ -31,9 +30,11 @@ def asked_runs() -> tuple[StoredRun, StoredRun]:
 
 def asked_comparison(baseline: StoredRun, candidate: StoredRun) -> Comparison:
     """One run on both sides compares its variants."""
-    metric = cast(Metric | None, query("metric") or None)
-    within = baseline.run.id == candidate.run.id
-    return compare_variants(candidate, metric) if within else compare(baseline, candidate, metric)
+    metric = query("metric") or None
+    lower = bool(query("lower")) and metric not in BOUNDED  # the box is hidden for those, but may still be ticked
+    if baseline.run.id == candidate.run.id:
+        return compare_variants(candidate, metric, lower_is_better=lower)
+    return compare(baseline, candidate, metric, lower_is_better=lower)
 
 
 def list_parameters() -> dict[str, str]:

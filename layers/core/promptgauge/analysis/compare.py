@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from promptgauge.analysis.pairs import VALUE_OF, Measurement, Pairs, Rivals, measure
+from promptgauge.analysis.metrics import BOUNDED, is_lower_better, require_metric
+from promptgauge.analysis.pairs import Measurement, Pairs, Rivals, measure
 from promptgauge.analysis.partners import Partners, partners_of, was_named
 from promptgauge.analysis.standing import deletion_caveat, standing_of
 from promptgauge.analysis.verdict import conclude
@@ -15,14 +16,18 @@ from promptgauge.model.results.score import by_case
 from promptgauge.model.secrets import masked
 
 
-def compare(baseline: RunView, candidate: RunView, metric: Metric | None = "pass") -> Comparison:
+def compare(
+    baseline: RunView, candidate: RunView, metric: Metric | None = "pass", *, lower_is_better: bool | None = None
+) -> Comparison:
     """Variants pair by name, and cases by id. With no `metric`, it takes the first on which any case moved."""
     if metric is None:
         return _most_telling(partial(compare, baseline, candidate))
-    _check_metric(metric)
+    lower = is_lower_better(metric, lower_is_better)
     partners = partners_of(_names(baseline), _names(candidate))
     sides = {"baseline": baseline, "candidate": candidate}
-    comparison = _concluded(_paired(baseline, candidate, partners, metric), metric, sides)
+    for side, view in sides.items():
+        require_metric(metric, view.scores(), f"the {side}")
+    comparison = _concluded(_paired(baseline, candidate, partners, metric, lower), metric, sides)
     for side, view in sides.items():
         paired = {getattr(one, side) for one in partners}
         if alone := [masked(name) for name in _names(view) if name not in paired]:
@@ -32,15 +37,17 @@ def compare(baseline: RunView, candidate: RunView, metric: Metric | None = "pass
     return comparison
 
 
-def compare_variants(view: RunView, metric: Metric | None = "pass") -> Comparison:
+def compare_variants(
+    view: RunView, metric: Metric | None = "pass", *, lower_is_better: bool | None = None
+) -> Comparison:
     """Each later variant against the first."""
     if metric is None:
         return _most_telling(partial(compare_variants, view))
-    _check_metric(metric)
+    require_metric(metric, view.scores(), "the run")
     names = _names(view)
     if len(names) < 2:
         raise InvalidInput("Nothing to pair: this run has one variant. Compare it with another run.")
-    rivals = Rivals(names, metric)
+    rivals = Rivals(names, metric, lower_is_better=is_lower_better(metric, lower_is_better))
     for case_id, repeats in by_case(view.scores()):
         rivals.add(case_id, repeats)
     return _concluded(rivals.pairs, metric, {"run": view})
@@ -48,7 +55,7 @@ def compare_variants(view: RunView, metric: Metric | None = "pass") -> Compariso
 
 def _most_telling(compared: Callable[[Metric], Comparison]) -> Comparison:
     level = None
-    for metric in VALUE_OF:
+    for metric in BOUNDED:
         with suppress(InvalidInput):
             comparison = compared(metric)
             if any(one.improved_count or one.regressed_count for one in comparison.comparisons):
@@ -57,17 +64,16 @@ def _most_telling(compared: Callable[[Metric], Comparison]) -> Comparison:
     return level or compared("pass")
 
 
-def _check_metric(metric: str) -> None:
-    if metric not in VALUE_OF:
-        raise InvalidInput(f"Unknown metric {metric!r}. Choose one of {', '.join(VALUE_OF)}.")
-
-
 def _names(view: RunView) -> list[str]:
     return [variant.name for variant in view.spec.variants]
 
 
-def _paired(baseline: RunView, candidate: RunView, partners: list[Partners], metric: Metric) -> list[Pairs]:
-    waiting: list[tuple[Partners, Pairs, dict[str, Measurement]]] = [(one, Pairs(*one.shown), {}) for one in partners]
+def _paired(
+    baseline: RunView, candidate: RunView, partners: list[Partners], metric: Metric, lower: bool
+) -> list[Pairs]:
+    waiting: list[tuple[Partners, Pairs, dict[str, Measurement]]] = [
+        (one, Pairs(*one.shown, metric=metric, lower_is_better=lower), {}) for one in partners
+    ]
     for case_id, repeats in by_case(baseline.scores()):
         for names, _, earlier in waiting:
             if rows := repeats.get(names.baseline):
@@ -86,7 +92,7 @@ def _concluded(all_pairs: list[Pairs], metric: Metric, sides: dict[str, RunView]
     by_outcome = any(view.run.partial and view.run.partial.by_outcome for view in sides.values())
     comparison = conclude(all_pairs, metric, within_run=len(sides) == 1, by_outcome=by_outcome)
     if comparison is None:
-        measure = "a judge's score" if metric == "judge" else "a pass or a fail"
+        measure = "a judge's score" if metric == "judge" else "a pass or a fail" if metric in BOUNDED else metric
         why = next((pairs.why_unpaired for pairs in all_pairs if pairs.unpaired), "there are no results")
         raise InvalidInput(f"Nothing to pair: no case has {measure} on both sides ({why}).")
     for side, view in sides.items():

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
+from promptgauge.analysis.metrics import BOUNDED
 from promptgauge.analysis.standing import Tone, standing_of
 from promptgauge.checks.arithmetic import TOLERANCE
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.results.comparison import Comparison, Gap, VariantComparison
+from promptgauge.model.results.comparison import Comparison, Gap, Metric, VariantComparison
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.summary import Summary, VariantSummary
-from promptgauge.model.wording import count, percent, points
+from promptgauge.model.wording import amount, change, count, percent
 
 GateStatus = Literal["held", "failed", "incomplete", "ungraded"]
 EXIT_CODES: dict[GateStatus, int] = {"held": 0, "failed": 100, "incomplete": 101, "ungraded": 0}
@@ -46,9 +48,13 @@ class Gate:
         return _TONES[self.outcome]
 
 
-def check_gate(min_pass_rate: float | None, max_drop: float | None, *, has_baseline: bool) -> None:
+def check_gate(
+    min_pass_rate: float | None, max_drop: float | None, *, has_baseline: bool, metric: Metric = "pass"
+) -> None:
     """Refuses settings that make no sense, so that it can be done before any call."""
-    for flag, share in (("--min-pass-rate", min_pass_rate), ("--max-drop", max_drop)):
+    if max_drop is not None and metric not in BOUNDED and not 0 <= max_drop < inf:
+        raise InvalidInput(f"--max-drop must be 0 or more, in the metric's own unit, not {max_drop:g}.")
+    for flag, share in (("--min-pass-rate", min_pass_rate), ("--max-drop", max_drop if metric in BOUNDED else None)):
         if share is not None and not 0 <= share <= 1:
             hint = f" For {share:g}%, give {share / 100:g}." if 1 < share <= 100 else ""
             raise InvalidInput(f"{flag} must be from 0 to 1, not {share:g}.{hint}")
@@ -64,7 +70,9 @@ def apply_gate(
     max_drop: float | None = None,
 ) -> Gate:
     """`comparison` is against the baseline. With neither it nor a minimum, every graded result must pass."""
-    check_gate(min_pass_rate, max_drop, has_baseline=comparison is not None)
+    check_gate(
+        min_pass_rate, max_drop, has_baseline=comparison is not None, metric=comparison.metric if comparison else "pass"
+    )
     summary = run.summary
     if summary is None or not summary.total:
         return Gate("failed", ["The run has no results to look at."])
@@ -78,7 +86,8 @@ def apply_gate(
     if comparison:
         findings.extend(_against_baseline(comparison, max_drop, summary))
         gaps += _gaps(comparison, new_cases_held=bool(min_pass_rate))
-        if not any(one.baseline_mean or one.candidate_mean for one in _with_verdicts(comparison)) and not gaps:
+        scored = any(one.baseline_mean or one.candidate_mean for one in _with_verdicts(comparison))
+        if _zero_is_worst(comparison) and not scored and not gaps:
             gaps.append("Every paired case scores 0 in both runs, so none could have become worse.")
     if failures := [reason for met, reason in findings if not met]:
         return Gate("failed", failures + gaps)
@@ -94,7 +103,7 @@ def apply_gate(
 def comparison_gate(comparison: Comparison) -> Gate:
     """What a verdict alone would mean for a merge. Its reasons are only the gaps, which the verdict does not say."""
     gaps = _gaps(comparison, new_cases_held=False)
-    if not all(met for met, _ in map(_not_worse, _with_verdicts(comparison))):
+    if not all(_not_worse(one, comparison)[0] for one in _with_verdicts(comparison)):
         return Gate("failed", gaps)
     return Gate("incomplete" if gaps else "held", gaps)
 
@@ -135,7 +144,7 @@ def _against_baseline(comparison: Comparison, max_drop: float | None, summary: S
     for name in comparison.unmeasured:
         yield False, _about(name, summary, "no graded case could be paired with the baseline.")
     for one in _with_verdicts(comparison):
-        met, sentence = _not_worse(one) if max_drop is None else _drop_ruled_out(one, max_drop)
+        met, sentence = _not_worse(one, comparison) if max_drop is None else _drop_ruled_out(one, comparison, max_drop)
         yield met, _about(one.candidate, summary, sentence)
 
 
@@ -143,22 +152,30 @@ def _with_verdicts(comparison: Comparison) -> list[VariantComparison]:
     return [] if "chosen-cases" in comparison.gaps else comparison.comparisons
 
 
-def _not_worse(one: VariantComparison) -> _Finding:
+def _zero_is_worst(comparison: Comparison) -> bool:
+    return comparison.unit == "share" and not comparison.lower_is_better
+
+
+def _not_worse(one: VariantComparison, comparison: Comparison) -> _Finding:
     # So few cases may be unable to reach a verdict however badly they go.
     if one.verdict == "inconclusive" and not one.improved_count and 2 * one.regressed_count >= one.cases:
         return False, f"{one.regressed_count:,} of {count(one.cases, 'paired case')} regressed, and none improved."
-    if one.verdict == "inconclusive" and one.regressed_count and not one.candidate_mean:
+    if one.verdict == "inconclusive" and one.regressed_count and not one.candidate_mean and _zero_is_worst(comparison):
         return False, f"{count(one.regressed_count, 'case')} regressed, and now every paired case scores 0."
     met = one.verdict != "worse"
     extent = f", on the {one.cases:,} of {one.cases + one.unpaired:,} cases that pair" if one.unpaired else ""
     return met, f"the result is {'not shown to be ' if met else ''}worse than the baseline{extent}."
 
 
-def _drop_ruled_out(one: VariantComparison, max_drop: float) -> _Finding:
-    met = one.interval[0] >= -max_drop - TOLERANCE
+def _drop_ruled_out(one: VariantComparison, comparison: Comparison, max_drop: float) -> _Finding:
+    unit, lower = comparison.unit, comparison.lower_is_better
+    worst = one.interval[lower]
+    met = (worst if lower else -worst) <= max_drop + TOLERANCE * (1 if unit == "share" else max_drop)
+    move, far = ("rise", "high") if lower else ("drop", "low")
+    size = f"{max_drop * 100:g} points" if unit == "share" else amount(max_drop, unit)
     return met, (
-        f"a drop of more than {max_drop * 100:g} points is {'' if met else 'not '}ruled out; "
-        f"on {count(one.cases, 'paired case')} the change may be as low as {points(one.interval[0])}."
+        f"a {move} of more than {size} is {'' if met else 'not '}ruled out; "
+        f"on {count(one.cases, 'paired case')} the change may be as {far} as {change(worst, unit)}."
     )
 
 

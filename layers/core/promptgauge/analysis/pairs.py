@@ -2,21 +2,17 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
-from operator import attrgetter
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from promptgauge.analysis.metrics import UNITS, value_of
 from promptgauge.analysis.statistics import ALPHA, cases_needed, difference_interval
+from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Gap, Metric, VariantComparison, Verdict
 from promptgauge.model.results.result import Score
-from promptgauge.model.results.score import PASS_VALUES
 from promptgauge.model.wording import count, p_value
 
-VALUE_OF: dict[Metric, Callable[[Score], float | None]] = {
-    "pass": lambda row: PASS_VALUES.get(row.status),
-    "score": lambda row: row.score if row.status in PASS_VALUES else None,
-    "judge": attrgetter("judge_score"),
-}
+_LARGEST_VALUE = 1e300
 _HEADLINES: dict[Verdict, str] = {"better": "Better", "worse": "Worse", "inconclusive": "Inconclusive"}
 _BASELINE_ERROR = "with an error in the baseline only"
 _CANDIDATE_ERROR = "with an error in the candidate only"
@@ -43,13 +39,14 @@ class Measurement(NamedTuple):
 
 
 def measure(repeats: list[Score], metric: Metric) -> Measurement:
-    value_of, first = VALUE_OF[metric], repeats[0]
+    first = repeats[0]
     digests = first.case_digest, first.checks_digest, first.identity
-    if len(repeats) == 1 and (value := value_of(first)) is not None:
+    if len(repeats) == 1 and (value := value_of(first, metric)) is not None:
         return Measurement(value, False, first.position, first.position, *digests)
-    known = [(value, row.position) for row in repeats if (value := value_of(row)) is not None]
+    known = [(value, row.position) for row in repeats if (value := value_of(row, metric)) is not None]
     lost = any(
-        value_of(row) is None and (row.status in ("error", "pending") or (metric == "judge" and row.judge_failed))
+        value_of(row, metric) is None
+        and (row.status in ("error", "pending") or (metric == "judge" and row.judge_failed))
         for row in repeats
     )
     if not known:
@@ -60,8 +57,17 @@ def measure(repeats: list[Score], metric: Metric) -> Measurement:
 class Pairs:
     """Gathers the cases of one baseline variant and one candidate. Lists at most `limit` that moved each way."""
 
-    def __init__(self, baseline: str, candidate: str, limit: int | None = None) -> None:
+    def __init__(
+        self,
+        baseline: str,
+        candidate: str,
+        limit: int | None = None,
+        *,
+        metric: Metric = "pass",
+        lower_is_better: bool = False,
+    ) -> None:
         self.baseline, self.candidate, self._limit = baseline, candidate, limit
+        self._has_unit, self.lower_is_better = metric in UNITS, lower_is_better
         self.unpaired: Counter[str] = Counter()
         # An entry for each paired case. Arrays, since a run can have millions of pairs.
         self._identities, self._before, self._after = array("q"), array("d"), array("d")
@@ -86,10 +92,29 @@ class Pairs:
         self._before.append(before.value)
         self._after.append(after.value)
         self._thinned += before.lost or after.lost
-        if after.value > before.value and len(self._improved) != self._limit:
-            self._improved.setdefault(identity, (case_id, (before.lowest, after.highest)))
-        elif after.value < before.value and len(self._regressed) != self._limit:
-            self._regressed.setdefault(identity, (case_id, (before.highest, after.lowest)))
+        if after.value != before.value:
+            rose = after.value > before.value
+            moved = self._regressed if rose == self.lower_is_better else self._improved
+            if len(moved) != self._limit:
+                shown = (before.lowest, after.highest) if rose else (before.highest, after.lowest)
+                moved.setdefault(identity, (case_id, shown))
+
+    @property
+    def are_shares(self) -> bool:
+        low, high = self._range()
+        return low >= 0 and high <= 1 and not self._has_unit
+
+    def _range(self) -> tuple[float, float]:
+        values = self._before + self._after
+        return min(values, default=0.0), max(values, default=0.0)
+
+    def _full_gain(self) -> float:
+        """The largest change for the better that a case could make: for a metric with no bounds, across all seen."""
+        low, high = self._range()
+        if max(-low, high) > _LARGEST_VALUE:
+            raise InvalidInput(f"Values beyond {_LARGEST_VALUE:g} cannot be compared.")
+        span = 1.0 if self.are_shares else high - low or abs(high) or 1.0
+        return -span if self.lower_is_better else span
 
     @property
     def why_unpaired(self) -> str:
@@ -115,7 +140,9 @@ class Pairs:
         return found
 
     def differences(self) -> Counter[float]:
-        return Counter(round(after - before, 12) for before, after in self.observations().values())
+        """From -1 to 1, and above 0 where the candidate is better."""
+        gain = self._full_gain()
+        return Counter(round((after - before) / gain, 12) for before, after in self.observations().values())
 
     def now_passing(self) -> str:
         return f"{self._after.count(1.0):,} of {len(self):,} now pass"
@@ -124,15 +151,20 @@ class Pairs:
         observations = self.observations()
         cases = len(observations)
         baseline_mean, candidate_mean = (sum(side) / cases for side in zip(*observations.values(), strict=True))
-        delta = round(candidate_mean - baseline_mean, 12) + 0.0
+        gain = self._full_gain()
+        delta = round((candidate_mean - baseline_mean) / gain, 12) + 0.0
         verdict: Verdict = "inconclusive" if p >= ALPHA else "better" if delta > 0 else "worse"
         low, high = difference_interval(differences)
+        # Zero is inside the interval exactly when the verdict is inconclusive.
+        low = max(low, 0.0) if verdict == "better" else min(low, 0.0)
+        high = min(high, 0.0) if verdict == "worse" else max(high, 0.0)
+        low, high = sorted((low * gain + 0.0, high * gain + 0.0))
         gains = sum(number for difference, number in differences.items() if difference > 0)
         losses = cases - gains - differences[0.0]
         needed = cases_needed(differences, comparisons) if verdict == "inconclusive" else None
 
         def largest_first(moved: dict[int, _Move], sign: int) -> list[_Move]:
-            sizes = {key: sign * round(observations[key][1] - observations[key][0], 12) for key in moved}
+            sizes = {key: sign * round((observations[key][1] - observations[key][0]) / gain, 12) for key in moved}
             return [moved[key] for key in sorted(moved, key=lambda key: -sizes[key]) if sizes[key] > 0]
 
         improved, regressed = largest_first(self._improved, 1), largest_first(self._regressed, -1)
@@ -140,12 +172,8 @@ class Pairs:
             baseline=self.baseline,
             candidate=self.candidate,
             cases=cases,
-            delta=delta,
-            # Zero is inside the interval exactly when the verdict is inconclusive.
-            interval=(
-                max(low, 0.0) if verdict == "better" else min(low, 0.0),
-                min(high, 0.0) if verdict == "worse" else max(high, 0.0),
-            ),
+            delta=float(f"{delta * gain:.11g}") + 0.0 if abs(gain) != 1 else delta * gain + 0.0,
+            interval=(low, high),
             p_value=p,
             verdict=verdict,
             improved=[case_id for case_id, _ in improved],
@@ -183,9 +211,13 @@ class Pairs:
 class Rivals:
     """Pairs each later variant of one run with its first."""
 
-    def __init__(self, names: list[str], metric: Metric, limit: int | None = None) -> None:
+    def __init__(
+        self, names: list[str], metric: Metric, limit: int | None = None, *, lower_is_better: bool = False
+    ) -> None:
         self._metric = metric
-        self.pairs = [Pairs(names[0], name, limit) for name in names[1:]]
+        self.pairs = [
+            Pairs(names[0], name, limit, metric=metric, lower_is_better=lower_is_better) for name in names[1:]
+        ]
 
     def add(self, case_id: str, repeats: dict[str, list[Score]]) -> None:
         measured = {name: measure(rows, self._metric) for name, rows in repeats.items()}

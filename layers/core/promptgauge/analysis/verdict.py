@@ -1,5 +1,6 @@
 """Tests the pairs of every variant together, and words the one verdict that they come to."""
 
+from promptgauge.analysis.metrics import UNITS
 from promptgauge.analysis.pairs import Pairs
 from promptgauge.analysis.statistics import holm, sign_flip
 from promptgauge.model.results.comparison import Comparison, Metric, VariantComparison
@@ -22,6 +23,8 @@ def conclude(all_pairs: list[Pairs], metric: Metric, *, within_run: bool, by_out
         comparisons=comparisons,
         sentence=_overall(lead, comparisons, within_run),
         metric=metric,
+        lower_is_better=measured[0].lower_is_better,
+        unit=UNITS.get(metric, "share" if all(pairs.are_shares for pairs in measured) else "number"),
         notes=[
             f"{pairs.candidate} could not be compared: {pairs.why_unpaired or 'it has no results'}."
             for pairs in unmeasured

@@ -56,6 +56,21 @@ def points_interval(bounds: tuple[float, float]) -> str:
     return f"{points(bounds[0])} to {points(bounds[1])}"
 
 
+def amount(value: float, unit: str) -> str:
+    """A metric's value, in one of a comparison's units."""
+    if unit == "share":
+        return percent(value)
+    size = abs(value)
+    digits = f"{size:,.0f}" if 1000 <= size < 1e15 else f"{size:.4g}"
+    if unit == "usd" and 0 < size < 1:
+        digits = f"{float(f'{size:.3g}'):.12f}".rstrip("0").rstrip(".")
+    return "-" * (value < 0) + {"usd": "${}", "ms": "{} ms"}.get(unit, "{}").format(digits)
+
+
+def change(difference: float, unit: str) -> str:
+    return points(difference) if unit == "share" else "+" * (difference > 0) + amount(difference, unit)
+
+
 def p_value(p: float) -> str:
     if p < 0.001:
         return "p < 0.001"

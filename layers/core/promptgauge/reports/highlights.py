@@ -12,9 +12,8 @@ from promptgauge.model.results.comparison import Comparison, VariantComparison
 from promptgauge.model.results.result import CheckResult, Result
 from promptgauge.model.results.run import RunView
 from promptgauge.model.results.summary import Average, Slice, Summary, VariantSummary
-from promptgauge.model.wording import cost, count, duration, one_line, percent
+from promptgauge.model.wording import amount, cost, count, duration, one_line, percent
 
-METRIC_NAMES = {"pass": "pass rate", "score": "mean score", "judge": "mean judge score"}
 _ERROR_GROUPS = 5
 # These hold the output to the expected text itself, which leaves term coverage nothing to add.
 _MATCHING_CHECKS = {"exact", "equals", "contains", "icontains", "starts-with", "json-fields"}
@@ -71,7 +70,7 @@ def comparison_notes(comparison: Comparison) -> list[str]:
     return own + comparison.notes
 
 
-def variant_figures(variant: VariantSummary, *, brief: bool = False) -> Iterator[tuple[str, str]]:
+def variant_figures(variant: VariantSummary, summary: Summary, *, brief: bool = False) -> Iterator[tuple[str, str]]:
     """A label and its text for each figure that can matter, but the pass rate. `brief` leaves out their spreads."""
     if variant.mean_score is not None and variant.min_score is not None and variant.max_score is not None:
         score = Average(mean=variant.mean_score, min=variant.min_score, max=variant.max_score, count=variant.graded)
@@ -81,8 +80,12 @@ def variant_figures(variant: VariantSummary, *, brief: bool = False) -> Iterator
     if variant.assertion_score and percent(variant.assertion_score.mean) != percent(variant.mean_score):
         yield "Assertions", _average(variant.assertion_score, variant, brief)
     terms = None if brief and variant.graded else variant.term_coverage
-    averages = [("Judge", variant.judge_score), ("Term coverage", terms), *variant.metrics.items()]
+    averages = [("Judge", variant.judge_score), ("Term coverage", terms)]
     yield from ((label, _average(average, variant, brief)) for label, average in averages if average)
+    for name, average in variant.metrics.items():
+        of_all = (one.metrics[name] for one in summary.variants if name in one.metrics)
+        unit = "share" if all(0 <= one.min <= one.max <= 1 for one in of_all) else "number"
+        yield name, _average(average, variant, brief, unit)
     if variant.judge_errors:
         yield "Judge errors", f"{variant.judge_errors:,} of {variant.total:,}"
     if variant.truncated:
@@ -221,10 +224,11 @@ def _pass_or_fail(average: Average) -> bool:
     return {average.min, average.max} <= {0, 1}
 
 
-def _average(average: Average, variant: VariantSummary, brief: bool) -> str:
-    spread = "" if brief or _pass_or_fail(average) else f", min {percent(average.min)}, max {percent(average.max)}"
+def _average(average: Average, variant: VariantSummary, brief: bool, unit: str = "share") -> str:
+    mean, low, high = (amount(value, unit) for value in (average.mean, average.min, average.max))
+    spread = "" if brief or (unit == "share" and _pass_or_fail(average)) else f", min {low}, max {high}"
     scored = "" if brief and average.count == variant.total else f" ({average.count:,} of {variant.total:,} scored)"
-    return f"mean {percent(average.mean)}{spread}{scored}"
+    return f"mean {mean}{spread}{scored}"
 
 
 def _usage(variant: VariantSummary) -> Iterator[str]:

@@ -8,7 +8,8 @@ from promptgauge.analysis.compare import compare
 from promptgauge.analysis.standing import previous_of
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
-from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.reports.edits import Edits, edits_between
 from promptgauge.reports.report import Earlier
@@ -21,7 +22,7 @@ def since_baseline(baseline: RunView, view: RunView, comparison: Comparison | No
     return Earlier(baseline, "the baseline", _edits(baseline, view), comparison, "No case pairs with the baseline.")
 
 
-def since_previous(data: DataFolder, view: RunView, metric: Metric | None) -> Earlier | None:
+def since_previous(data: DataFolder, view: RunView, rules: GateRules) -> Earlier | None:
     """It only informs, so an old run that cannot be read is no failure of this one."""
     summary = view.run.summary
     if not isinstance(view, StoredRun) or summary is None or not _has_outputs(view.run):
@@ -33,7 +34,8 @@ def since_previous(data: DataFolder, view: RunView, metric: Metric | None) -> Ea
             role = "the run that made the outputs" if view.run.regrade_of else "the previous run"
             earlier = Earlier(previous, role, _edits(previous, view))
             try:
-                comparison = compare(previous, view, metric or ("pass" if summary.passed + summary.failed else "judge"))
+                metric = rules.metric or ("pass" if summary.passed + summary.failed else "judge")
+                comparison = compare(previous, view, metric, lower_is_better=rules.lower_is_better)
             except InvalidInput as unpaired:
                 return earlier._replace(unpaired=unpaired.detail)
             return earlier._replace(comparison=comparison)

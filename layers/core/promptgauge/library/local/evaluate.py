@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from promptgauge.analysis import compare as verdicts
 from promptgauge.formats.environment import read_env
@@ -12,7 +12,6 @@ from promptgauge.formats.suite.request import EvalRequest, Given
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.outcome import Outcome
 from promptgauge.library.local.runner import Runner
-from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import RunView
@@ -42,6 +41,7 @@ def evaluate(
     baseline: RunReference | None = None,
     max_drop: float | None = None,
     metric: Metric | None = None,
+    lower_is_better: bool = False,
     filter_first_n: int | None = None,
     filter_pattern: str | None = None,
     filter_metadata: str | Sequence[str] = (),
@@ -75,8 +75,6 @@ def evaluate(
     data = DataFolder(read_env())
     if filter_failing is not None:
         request.filter_case_ids = data.failing_cases(_reference(filter_failing))
-    if metric not in (None, *get_args(Metric)):
-        raise InvalidInput(f"Unknown metric {metric!r}. Choose one of {', '.join(get_args(Metric))}.")
     runner = Runner(
         data,
         GateRules(
@@ -84,6 +82,7 @@ def evaluate(
             baseline=None if baseline is None else _reference(baseline),
             max_drop=max_drop,
             metric=metric,
+            lower_is_better=lower_is_better or None,
         ),
         baseline.view if isinstance(baseline, Outcome) else None,
         cache=cache,
@@ -97,13 +96,19 @@ def evaluate(
     return outcome
 
 
-def compare(baseline: RunReference, candidate: RunReference | None = None, *, metric: Metric = "pass") -> Comparison:
+def compare(
+    baseline: RunReference,
+    candidate: RunReference | None = None,
+    *,
+    metric: Metric = "pass",
+    lower_is_better: bool = False,
+) -> Comparison:
     """The paired verdict between two runs; or, given one, between its first variant and each of the others."""
     if candidate is None:
-        return verdicts.compare_variants(_view(baseline), metric)
+        return verdicts.compare_variants(_view(baseline), metric, lower_is_better=lower_is_better)
     new = _view(candidate)
     old = baseline.view if isinstance(baseline, Outcome) else DataFolder(read_env()).beside(baseline, new)
-    return verdicts.compare(old, new, metric)
+    return verdicts.compare(old, new, metric, lower_is_better=lower_is_better)
 
 
 def _reference(run: RunReference) -> str:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
-from promptgauge.analysis.compare import compare
+from promptgauge.analysis.compare import compare, compare_variants
 from promptgauge.analysis.gate import Gate, apply_gate, check_gate
+from promptgauge.analysis.metrics import BOUNDED, is_lower_better, require_metric
 from promptgauge.analysis.standing import may_be_baseline
-from promptgauge.analysis.summary import summary_of
+from promptgauge.analysis.summary import MAX_MOVED, summary_of
 from promptgauge.library.local.data_folder import RECENT, DataFolder
 from promptgauge.library.local.earlier import since_baseline, since_previous
 from promptgauge.model.errors import InvalidInput
@@ -74,6 +75,7 @@ class Outcome:
                 more = [f"promptgauge compare {self.earlier.view.run.id} {self.run.id}", *more]
             more[-1] += ", or promptgauge view"
         asked = self.rules.min_pass_rate is not None or self.rules.baseline is not None
+        asked = asked or (self.rules.metric or "pass") not in BOUNDED
         brief = Brief(self.view, self.gate, self.comparison, self.earlier, asked, table, more)
         brief.print_all() if verbose else brief.print()
 
@@ -109,7 +111,9 @@ class Conclusion:
         run_id: str = "",
     ) -> None:
         """`source` names the suite. `baseline` is the run that the rules name, where it is already at hand."""
-        check_gate(rules.min_pass_rate, rules.max_drop, has_baseline=rules.baseline is not None)
+        metric = rules.metric or "pass"
+        check_gate(rules.min_pass_rate, rules.max_drop, has_baseline=rules.baseline is not None, metric=metric)
+        is_lower_better(metric, rules.lower_is_better)
         for path in reports:
             check_report_path(path)
         self._data, self.reports = data, [path.absolute() for path in reports]
@@ -118,6 +122,7 @@ class Conclusion:
             self._baseline = baseline = baseline or data.baseline(rules.baseline, source, but=run_id)
             if next(baseline.scores(), None) is None:
                 raise InvalidInput(f"The baseline, run {baseline.run.id}, has no results to compare with.")
+            require_metric(metric, baseline.scores(), "the baseline")
             if baseline.run.id == run_id:
                 raise InvalidInput(f"Run {run_id} cannot be its own baseline.")
             # A resume must meet the same run, from any folder.
@@ -128,26 +133,52 @@ class Conclusion:
     def measure(self, view: RunView) -> Outcome:
         rules, comparison = self.rules, None
         try:
-            comparison = compare(self._baseline, view, rules.metric or "pass") if self._baseline else None
+            comparison = self._compared(self._baseline, view) if self._baseline else None
             gate = apply_gate(
                 view.run, min_pass_rate=rules.min_pass_rate, comparison=comparison, max_drop=rules.max_drop
             )
+            if (within := self._compare_variants(view)) and not comparison and not gate.exit_code:
+                gate = apply_gate(view.run, min_pass_rate=rules.min_pass_rate, comparison=within)
         except InvalidInput as unpaired:  # the run has been paid for, so its reports are still written
             gate = Gate("failed", [unpaired.detail])
         reports = self.reports
         if rules.baseline and gate.outcome == "held" and isinstance(view, StoredRun):
-            job = view.record.job
-            view.record = run_records(self._data.backend.table, job.account_id, job.suite_id).update(
-                job.id, lambda record: setattr(record.run, "held_to_baseline", True)
-            )
+            self._update(view, lambda run: setattr(run, "held_to_baseline", True))
         if rules.baseline and not (gate.outcome == "held" and may_be_baseline(view.run)):
             reports = [path for path in reports if not _same_file(path, Path(rules.baseline))]
             gate.reasons.extend(["The baseline's file is left as it was."] if reports != self.reports else [])
         if self._baseline:
             earlier: Callable[[], Earlier | None] = partial(since_baseline, self._baseline, view, comparison)
         else:
-            earlier = partial(since_previous, self._data, view, rules.metric)
+            earlier = partial(since_previous, self._data, view, rules)
         return Outcome(view, gate, comparison, reports, rules, earlier)
+
+    def _compared(self, baseline: RunView | None, view: RunView) -> Comparison:
+        metric, lower = self.rules.metric or "pass", self.rules.lower_is_better
+        if baseline:
+            return compare(baseline, view, metric, lower_is_better=lower)
+        return compare_variants(view, metric, lower_is_better=lower)
+
+    def _compare_variants(self, view: RunView) -> Comparison | None:
+        """Makes the verdict between the run's own variants go by a named metric, where one was asked for."""
+        metric = self.rules.metric or "pass"
+        if metric in BOUNDED or not view.run.summary:
+            return None
+        if len(view.spec.variants) < 2:
+            require_metric(metric, view.scores(), "the run")
+            return None
+        within = self._compared(None, view)
+        within.keep_largest(MAX_MOVED)
+        self._update(view, lambda run: run.summary and setattr(run.summary, "comparison", within))
+        return within
+
+    def _update(self, view: RunView, change: Callable[[Run], object]) -> None:
+        if isinstance(view, StoredRun):
+            job = view.record.job
+            records = run_records(self._data.backend.table, job.account_id, job.suite_id)
+            view.record = records.update(job.id, lambda record: change(record.run))
+        else:
+            change(view.run)
 
     def keep_with(self, record: RunRecord) -> None:
         """For a resume."""

@@ -168,6 +168,7 @@ class Runner:
 
     def _cache(self, evaluation: Evaluation, *, extend: bool) -> ReplyCache:
         path, use = data_folder(self.data.env) / "cache.sqlite", self.cache and evaluation.use_cache
+        use = use and self.gate.metric != "latency"  # a cached reply keeps its old time, and so could never be slower
         return ReplyCache(
             path, use=use, record=self.record, replay=self.replay, extend=extend, clock=self.data.backend.clock
         )

@@ -92,10 +92,13 @@ class Client:
     def regrade(self, run: Run, **fields: Any) -> Run:
         return self._posted(f"{run_route(run)}/regrade", _body(fields))
 
-    def compare(self, baseline: Run, candidate: Run | None = None, *, metric: Metric = "pass") -> Comparison:
+    def compare(
+        self, baseline: Run, candidate: Run | None = None, *, metric: Metric = "pass", lower_is_better: bool = False
+    ) -> Comparison:
         """With one run, its later variants against its first."""
         route = f"{run_route(candidate or baseline)}/compare"
-        return received(Comparison, self.api.get(route, baseline=baseline.id if candidate else None, metric=metric))
+        asked = {"metric": metric, "lowerIsBetter": "true" if lower_is_better else None}
+        return received(Comparison, self.api.get(route, baseline=baseline.id if candidate else None, **asked))
 
     def enhance(self, prompt: str) -> str:
         return str(self.api.send("POST", "/api/enhancements", {"prompt": prompt})["prompt"])

@@ -7,7 +7,10 @@ from pydantic import Field
 
 from promptgauge.model.shape import Shape
 
-Metric = Literal["pass", "score", "judge"]
+# `pass`, `score`, `judge`, `cost`, `latency`, or the name of one of the results' `metrics`.
+Metric = str
+# A `share` runs from 0 to 1.
+Unit = Literal["share", "number", "usd", "ms"]
 Verdict = Literal["better", "worse", "inconclusive"]
 # Why a comparison cannot show that a change is safe.
 Gap = Literal["errors", "variants", "unfinished", "new-cases", "ungraded-cases", "chosen-cases"]
@@ -45,6 +48,9 @@ class Comparison(Shape):
     comparisons: list[VariantComparison]
     sentence: str
     metric: Metric = "pass"
+    # Either way, each `delta` is the candidate's mean less the baseline's.
+    lower_is_better: bool = False
+    unit: Unit = "share"
     notes: list[str] = Field(default_factory=list)
     # False when there are gaps.
     complete: bool = True
@@ -58,6 +64,12 @@ class Comparison(Shape):
             for pair in self.comparisons:
                 for positions in pair.regressed_positions if regressed else pair.improved_positions:
                     yield regressed, pair, positions
+
+    def keep_largest(self, most: int) -> None:
+        """Lists only the cases that moved most. The counts still cover all."""
+        for pair in self.comparisons:
+            for moved in (pair.improved, pair.regressed, pair.improved_positions, pair.regressed_positions):
+                del moved[most:]
 
     def add_gap(self, gap: Gap) -> None:
         self.complete = False

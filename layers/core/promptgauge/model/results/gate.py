@@ -15,6 +15,7 @@ class GateRules(Shape):
     baseline: str | None = None
     max_drop: float | None = None
     metric: Metric | None = None
+    lower_is_better: bool | None = None
 
     def over(self, kept: "GateRules") -> "GateRules":
         return kept.model_copy(update={name: value for name, value in self if value is not None})

@@ -6,8 +6,10 @@ from itertools import chain
 
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
-from promptgauge.model.wording import count, interval, one_line, p_value, percent, points, points_interval
+from promptgauge.model.results.summary import Summary
+from promptgauge.model.wording import count, interval, one_line, p_value, percent
 from promptgauge.reports import highlights
+from promptgauge.reports.changes import change_figures, change_heading, measured_by
 from promptgauge.reports.report import Report
 
 # GitHub takes 65,536 characters; the rest is left for what a workflow adds.
@@ -56,18 +58,28 @@ def _lines(report: Report) -> Iterator[str]:
     listed = [f"{number:,} × {_code(message, 400)}" for message, number in errors.messages]
     yield from _list("**Errors**", listed + ([f"and {errors.others:,} more"] if errors.others else []))
     for variant in found.variants:
-        yield from _variant(variant)
+        yield from _variant(variant, summary)
 
 
 def _comparison(report: Report, comparison: Comparison, title: str) -> Iterator[str]:
-    yield from ("", f"#### {title}, by {highlights.METRIC_NAMES[comparison.metric]}")
+    yield from ("", f"#### {title}, by {_prose(measured_by(comparison))}")
     yield from _table(
-        ["Variant", "Verdict", "Paired", "From", "To", "Points", "95% interval", "Regressed", "Improved"],
+        [
+            "Variant",
+            "Verdict",
+            "Paired",
+            "From",
+            "To",
+            change_heading(comparison),
+            "95% interval",
+            "Regressed",
+            "Improved",
+        ],
         (
             [
                 *(_code(one.candidate), f"{one.verdict} ({p_value(one.p_value)})", f"{one.cases:,}"),
-                *(percent(one.baseline_mean), percent(one.candidate_mean), points(one.delta)),
-                *(points_interval(one.interval), f"{one.regressed_count:,}", f"{one.improved_count:,}"),
+                *map(_prose, change_figures(one, comparison)),
+                *(f"{one.regressed_count:,}", f"{one.improved_count:,}"),
             ]
             for one in comparison.comparisons
         ),
@@ -79,10 +91,10 @@ def _comparison(report: Report, comparison: Comparison, title: str) -> Iterator[
             yield from _results(results)
 
 
-def _variant(found: highlights.VariantHighlights) -> Iterator[str]:
+def _variant(found: highlights.VariantHighlights, summary: Summary) -> Iterator[str]:
     variant = found.summary
     yield from ("", f"#### {_code(variant.name)}", "")
-    yield from (f"- {_prose(label)}: {text}" for label, text in highlights.variant_figures(variant))
+    yield from (f"- {_prose(label)}: {text}" for label, text in highlights.variant_figures(variant, summary))
     yield from _table(
         ["Weakest slices", "Passed"],
         (

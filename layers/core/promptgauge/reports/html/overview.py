@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from typing import Any
 
-from promptgauge.model.results.summary import VariantSummary
+from promptgauge.model.results.summary import Summary
 from promptgauge.reports import highlights
+from promptgauge.reports.changes import measured_by
 from promptgauge.reports.report import Report
 
 _BETWEEN_PHRASES = re.compile(r"(?<=,) | (?=\()")
@@ -20,21 +21,21 @@ def overview_of(report: Report) -> dict[str, Any]:
         "notes": found.notes + (highlights.comparison_notes(verdict) if verdict else []),
         "rubric": report.view.spec.rubric,
         "gate": report.gate,
-        "figures": _figures(summary.variants),
+        "figures": _figures(summary),
         "errors": [(f"Model: {text}" if text in errors.of_models else text, times) for text, times in errors.messages],
         "other_errors": errors.others,
-        "comparisons": [(f"{title}, by {highlights.METRIC_NAMES[one.metric]}", one) for title, one in compared if one],
+        "comparisons": [(f"{title}, by {measured_by(one)}", one) for title, one in compared if one],
     }
 
 
-def _figures(variants: list[VariantSummary]) -> list[tuple[str, list[list[str]]]]:
+def _figures(summary: Summary) -> list[tuple[str, list[list[str]]]]:
     """Each label, and each variant's text in phrases that a line should not break."""
     rows: dict[tuple[str, int], list[list[str]]] = {}
-    for column, variant in enumerate(variants):
+    for column, variant in enumerate(summary.variants):
         weakest = highlights.weakest_slices(variant, 1)
         slices = [("Weakest slice", f"{one.key}: {one.value}, {highlights.slice_figure(one)}") for one in weakest]
         seen: Counter[str] = Counter()  # a suite's own metric may be called Score or Latency
-        for label, text in (*highlights.variant_figures(variant), *slices):
+        for label, text in (*highlights.variant_figures(variant, summary), *slices):
             seen[label] += 1
-            rows.setdefault((label, seen[label]), [[]] * len(variants))[column] = _BETWEEN_PHRASES.split(text)
+            rows.setdefault((label, seen[label]), [[]] * len(summary.variants))[column] = _BETWEEN_PHRASES.split(text)
     return [(label, texts) for (label, _), texts in rows.items()]

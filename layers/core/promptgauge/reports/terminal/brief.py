@@ -13,8 +13,9 @@ from promptgauge.analysis.standing import standing_of
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunView
-from promptgauge.model.wording import percent, points, points_interval
+from promptgauge.model.wording import percent
 from promptgauge.reports import highlights
+from promptgauge.reports.changes import change_sentence
 from promptgauge.reports.report import Earlier
 from promptgauge.reports.terminal.comparison import output_text, print_changes
 from promptgauge.reports.terminal.edits import LABEL_WIDTH, print_edits
@@ -82,13 +83,13 @@ class Brief:
         variants = [one.summary for one in self._found.variants]
         rows: list[tuple[Cell, Cell]] = []
         if len(variants) == 1:
-            rows += islice(highlights.variant_figures(variants[0], brief=True), room + 2)
+            rows += islice(highlights.variant_figures(variants[0], self._found.summary, brief=True), room + 2)
             if slices := highlights.weakest_slices(variants[0], 3):
                 weakest = (f"{one.key}: {one.value} {highlights.slice_figure(one)}" for one in slices)
                 rows.append(("Weakest", "; ".join(weakest)))
         else:
             for variant in variants if len(variants) <= room + 1 else ():
-                figures = highlights.variant_figures(variant, brief=True)
+                figures = highlights.variant_figures(variant, self._found.summary, brief=True)
                 if line := " · ".join(value if label == "Usage" else f"{label} {value}" for label, value in figures):
                     rows.append((variant.name, line))
         if rows:
@@ -142,11 +143,7 @@ class Brief:
             return
         one = comparison.comparisons[0]
         if len(comparison.comparisons) == 1 and one.delta and "chosen-cases" not in comparison.gaps:
-            name = highlights.METRIC_NAMES[comparison.metric].capitalize()
-            screen.say(
-                f"{name} {percent(one.baseline_mean)} → {percent(one.candidate_mean)}: "
-                f"{points(one.delta)} points (95% interval {points_interval(one.interval)})."
-            )
+            screen.say(change_sentence(one, comparison))
         screen.notes(_first(highlights.comparison_notes(comparison), (room + 1) // 2))
 
     def _gate(self, screen: Screen, room: int) -> None:

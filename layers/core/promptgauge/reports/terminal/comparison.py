@@ -8,8 +8,9 @@ from promptgauge.analysis.gate import comparison_gate, comparison_tone
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunView
-from promptgauge.model.wording import count, points, points_interval
+from promptgauge.model.wording import count
 from promptgauge.reports import highlights
+from promptgauge.reports.changes import change_figures, change_heading, measured_by
 from promptgauge.reports.edits import edits_between
 from promptgauge.reports.terminal.edits import print_edits
 from promptgauge.reports.terminal.screen import BAD, COLOURS, GOOD, QUIET, Cell, Screen, text
@@ -34,16 +35,17 @@ def print_comparison(
 
 
 def print_changes(screen: Screen, comparison: Comparison, title: str, limit: int | None = None) -> None:
-    screen.heading(f"{title}, by {highlights.METRIC_NAMES[comparison.metric]}")
+    screen.heading(f"{title}, by {measured_by(comparison)}")
     screen.table(
-        ["Variant", "Verdict", "Points", "95% interval", "Down", "Up", "Paired"],
+        ["Variant", "Verdict", change_heading(comparison), "95% interval", "Down", "Up", "Paired"],
         (
             [
-                *(one.candidate, text(one.verdict, COLOURS[one.verdict]), text(points(one.delta), "bold")),
-                *(points_interval(one.interval), f"{one.regressed_count:,}", f"{one.improved_count:,}"),
+                *(one.candidate, text(one.verdict, COLOURS[one.verdict]), text(figures.change, "bold")),
+                *(figures.interval, f"{one.regressed_count:,}", f"{one.improved_count:,}"),
                 f"{one.cases:,}",
             ]
             for one in comparison.comparisons[:limit]
+            for figures in [change_figures(one, comparison)]
         ),
         "wlrrrrr",
     )

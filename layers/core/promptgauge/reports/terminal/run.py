@@ -50,7 +50,7 @@ def print_run(
     if summary.comparison:
         print_changes(screen, summary.comparison, f"Against {summary.variants[0].name}")
     for variant in found.variants:
-        if details := list(_details(variant)):
+        if details := list(_details(variant, summary)):
             screen.heading(variant.summary.name)
             screen.details(details, _LABEL_WIDTH)
     if summary.unsliced_keys:
@@ -96,9 +96,9 @@ def _bar(variant: VariantSummary) -> Text:
     return Text.assemble(("·" * low, QUIET), (span, "cyan"), ("·" * (last - high), QUIET))
 
 
-def _details(found: highlights.VariantHighlights) -> Iterator[tuple[Cell, Cell]]:
+def _details(found: highlights.VariantHighlights, summary: Summary) -> Iterator[tuple[Cell, Cell]]:
     variant = found.summary
-    yield from highlights.variant_figures(variant)
+    yield from highlights.variant_figures(variant, summary)
     slices = [
         joined(text(f"{one.key}: {one.value}", limit=44), text(highlights.slice_figure(one), DOUBTFUL))
         for one in highlights.weakest_slices(variant, _SHOWN)
