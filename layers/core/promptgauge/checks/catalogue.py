@@ -58,16 +58,18 @@ def validate_check(spec: CheckSpec, case: Case, local: LocalAccess | None = None
 
 
 def checks_of(case: Case) -> list[CheckSpec]:
-    """The case's checks, after those that its terms and character bounds stand for."""
+    """Its turns' checks, then those that its terms and character bounds stand for, and then its own."""
     if not (case.must_include or case.must_not_include) and case.min_chars is None and case.max_chars is None:
-        return case.checks
+        return case.all_checks
     implied: list[tuple[str, object]] = [
         *(("icontains", term) for term in case.must_include),
         *(("not-icontains", term) for term in case.must_not_include),
         ("min-chars", case.min_chars),
         ("max-chars", case.max_chars),
     ]
-    return [*(CheckSpec(type=kind, value=value) for kind, value in implied if value not in (None, "")), *case.checks]
+    of_turns = [check for turn in case.turns or () for check in turn.checks]
+    of_fields = [CheckSpec(type=kind, value=value) for kind, value in implied if value not in (None, "")]
+    return [*of_turns, *of_fields, *case.checks]
 
 
 def is_deterministic(spec: CheckSpec) -> bool:
@@ -75,7 +77,7 @@ def is_deterministic(spec: CheckSpec) -> bool:
 
 
 def judge_calls(case: Case) -> int:
-    for spec in case.checks:
+    for spec in case.all_checks:
         if spec.checks or spec.type in _GRADED:
             return sum(check.judge_calls for check in _graded(case))
     return 0
@@ -86,20 +88,25 @@ def judges_of(case: Case) -> Iterator[Model | None]:
     return (check.model for check in _graded(case))
 
 
+def models_named_by(case: Case) -> Iterator[Model]:
+    """The models that the case itself names, as judges or as its user."""
+    yield from filter(None, [*judges_of(case), case.simulated_user.model if case.simulated_user else None])
+
+
 def judges_need(specs: list[CheckSpec]) -> set[KeyPath]:
     """What the checks' own prompts for their judges need of a case's variables."""
     return {path for spec in _walk(specs) if spec.type in _GRADED for path in graded.rubric_prompt_needs(spec)}
 
 
 def measures_latency(case: Case) -> bool:
-    return any(spec.type.endswith("latency") for spec in _walk(case.checks))
+    return any(spec.type.endswith("latency") for spec in _walk(case.all_checks))
 
 
 def local_only(case: Case) -> list[str]:
     """Names what may run only on the user's own machine."""
     names = [f"the transform {transform}" for transform in _transforms(case) if is_local(transform)]
     names += [f"the environment in a {affix}" for affix in case.uses_env or ()]
-    for spec in _walk(case.checks):
+    for spec in _walk(case.all_checks):
         kind = spec.type.removeprefix(NOT)
         if spec.binding or (spec.config and public_config(spec.config) != spec.config):
             names.append(f"a secret in the {kind} check's config")
@@ -115,7 +122,7 @@ def local_only(case: Case) -> list[str]:
 
 
 def uses_javascript(case: Case) -> bool:
-    return any(spec.type.removeprefix(NOT) == "javascript" for spec in _walk(case.checks)) or any(
+    return any(spec.type.removeprefix(NOT) == "javascript" for spec in _walk(case.all_checks)) or any(
         not is_python(transform) for transform in _transforms(case)
     )
 
@@ -151,9 +158,9 @@ def _walk(specs: list[CheckSpec]) -> Iterator[CheckSpec]:
 
 
 def _graded(case: Case) -> Iterator[graded.GradedCheck]:
-    checks = (build(spec, case) for spec in _walk(case.checks) if spec.type in _GRADED)
+    checks = (build(spec, case) for spec in _walk(case.all_checks) if spec.type in _GRADED)
     return (check for check in checks if isinstance(check, graded.GradedCheck))
 
 
 def _transforms(case: Case) -> Iterator[str]:
-    return filter(None, (case.transform, *(spec.transform for spec in _walk(case.checks))))
+    return filter(None, (case.transform, *(spec.transform for spec in _walk(case.all_checks))))

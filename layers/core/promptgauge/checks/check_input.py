@@ -11,6 +11,7 @@ from promptgauge.model.results.result import Result
 from promptgauge.model.results.transcript import steps_as_data
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import is_local, is_python
+from promptgauge.templates.conversations import as_dialogue, history_of
 from promptgauge.templates.prompts import render_prompt
 from promptgauge.templates.render import as_json, as_text
 from promptgauge.templates.sent import env_in, text_of
@@ -40,9 +41,11 @@ class CheckInput:
 
     @property
     def input(self) -> str:
-        """The case's variables, as a judge is shown them."""
+        """The case's variables, and a conversation up to this reply, as a judge is shown them."""
         variables = {name: value for name, value in self.case.variables.items() if name != "expected"}
         texts = {name: as_json(v) if isinstance(v, list) else as_text(v) for name, v in variables.items()}
+        if self.result.turns and not self.case.simulated_user:  # with one, the output has all that was said
+            texts["conversation"] = "\n" + as_dialogue(history_of(self.case, self.result.turns)[:-1])
         return texts["input"] if texts.keys() == {"input"} else "\n".join(f"{n}: {text}" for n, text in texts.items())
 
     @property

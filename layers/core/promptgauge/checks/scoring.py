@@ -13,6 +13,7 @@ from promptgauge.checks.json_values import parse_json
 from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
 from promptgauge.checks.judged.graded import judge_by_rubric
 from promptgauge.checks.secrets import filled, without_secrets
+from promptgauge.checks.turns import at_turn, turn_numbers
 from promptgauge.model.errors import CallFailed, InvalidInput
 from promptgauge.model.inputs.case import Case, CheckSpec
 from promptgauge.model.inputs.local_access import LocalAccess
@@ -51,6 +52,15 @@ async def grade(
             result.judge_error = error.detail
 
 
+async def as_transformed(reply: Result, case: Case, variant: Variant, local: LocalAccess | None) -> str:
+    """The reply's text after its model's transform, but not the case's."""
+    text = reply.output or ""
+    if not variant.model.transform:
+        return text
+    case = case.model_copy(update={"transform": None, "simulated_user": None})
+    return (await _transformed(CheckInput(text, text, reply.model_copy(), case, variant, local, None))).text
+
+
 def is_unfinished(result: Result, rubric: str | None) -> bool:
     if result.status == "pending":
         return True
@@ -72,6 +82,7 @@ def reopen(result: Result) -> None:
 async def _score(subject: CheckInput) -> None:
     result, case = subject.result, subject.case
     specs = checks_of(case)
+    whole = subject
     try:
         subject = await _transformed(subject)
     except ScriptFailed as error:
@@ -83,9 +94,11 @@ async def _score(subject: CheckInput) -> None:
         result.term_coverage = term_coverage(case.expected, result.output or "")
     if not result.checks or result.checks[0].type == TRANSFORM:
         result.checks = [_blank(spec) for spec in specs]
+        for number, check in zip(turn_numbers(case), result.checks, strict=False) if case.turns else ():
+            check.turn = number
     try:
         for spec, check in zip(specs, result.checks, strict=True):
-            await _run(spec, check, subject)
+            await _run(spec, check, at_turn(whole, check.turn) if check.turn else subject)
     finally:
         _conclude(result, specs, case.threshold)
 
@@ -102,7 +115,8 @@ async def _transformed(subject: CheckInput) -> CheckInput:
         data := parse_json(own_text), dict | list
     ):
         subject = subject.holding(data)
-    for transform in (subject.variant.model.transform, subject.case.transform):
+    # With a simulated user the output is the whole dialogue, whose replies have each been transformed.
+    for transform in (None if subject.case.simulated_user else subject.variant.model.transform, subject.case.transform):
         if transform:
             subject = await subject.transformed(transform)
     if result.raw_output is not None or subject.variant.model.transform or subject.case.transform:
@@ -129,6 +143,8 @@ async def _run(spec: CheckSpec, check: CheckResult, subject: CheckInput) -> None
     if not _is_pending(check) or not (subject.judge or spec.checks or is_deterministic(spec)):
         return
     try:
+        if check.turn:
+            subject = await _transformed(subject)
         if spec.transform:
             subject = await subject.transformed(spec.transform)
         if spec.checks and check.checks:

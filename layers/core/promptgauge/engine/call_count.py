@@ -43,21 +43,26 @@ class CallCount:
         results = variants * spec.repeat
         self.cases += 1
         self.results += results
-        self._defined.see(case.variables, self._prompts_need)
+        self._defined.see(case, self._prompts_need)
         self._use.see(case)
         if case.provider_output is None and not self._regrade:
-            self.model_calls += results
+            self.model_calls += results * (case.most_turns + case.user_calls)
+            if case.simulated_user:
+                self._needs(case.simulated_user.model)
         check_calls = judge_calls(case)
         if check_calls:
-            needs = judges_need(case.checks)
+            needs = judges_need(case.all_checks)
             self._judges_need |= needs
-            self._defined.see(case.variables, needs)
+            self._defined.see(case, needs)
         self.judge_calls += results * (check_calls + (spec.rubric is not None))
         for judge in judges_of(case) if check_calls else ():
-            if judge is None:
-                self.needs_judge = True
-            elif judge not in self._check_judges:
-                self._check_judges.append(judge)
+            self._needs(judge)
+
+    def _needs(self, model: Model | None) -> None:
+        if model is None:
+            self.needs_judge = True
+        elif model not in self._check_judges:
+            self._check_judges.append(model)
 
     def check_against(self, plan: Plan) -> None:
         if not self.results:

@@ -6,16 +6,21 @@ from promptgauge.checks.catalogue import judges_of
 from promptgauge.engine.call_count import CallCount
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
-from promptgauge.model.inputs.variant import Model
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Model, Variant
 from promptgauge.model.service.plan import Plan
 from promptgauge.providers.catalogue import estimate, settled
 from promptgauge.providers.vendors.prices import CHARS_A_TOKEN
 from promptgauge.sandbox.errors import ScriptFailed
+from promptgauge.templates.conversations import opening_of
 from promptgauge.templates.prompts import render_prompt
+from promptgauge.templates.render import as_json
 
 OUTPUT_TOKENS = 300
 _JUDGE_INSTRUCTION_TOKENS = 200
 _VERDICT_TOKENS = 100
+_USER_TOKENS = 40
 
 
 @dataclass
@@ -56,14 +61,17 @@ async def estimate_run(evaluation: Evaluation, plan: Plan) -> Estimate:
         for variant in (slot.variant for slot in spec.slots(0, case)):
             prompt_tokens, output_tokens = 0, len(case.provider_output or "") // CHARS_A_TOKEN
             if case.provider_output is None:
-                try:
-                    text, _ = await render_prompt(variant.prompt, case, local, variant.model)
-                except ScriptFailed as failure:
-                    raise InvalidInput(f"{case.name}: {failure.detail}") from None
                 cap = variant.model.config.get("max_tokens")
-                prompt_tokens = len(text) // CHARS_A_TOKEN + 1
+                prompt_tokens = await _prompt_tokens(variant, case, local)
                 output_tokens = min(cap, OUTPUT_TOKENS) if isinstance(cap, int) else OUTPUT_TOKENS
-                add(variant.model, prompt_tokens, output_tokens)
+                for turn in range(case.most_turns):
+                    prompt_tokens += output_tokens if turn else 0
+                    if turn < len(case.turns or ()):
+                        prompt_tokens += len((case.turns or [])[turn].user) // CHARS_A_TOKEN
+                    elif user := case.simulated_user:
+                        add(user.model, prompt_tokens + len(user.instructions) // CHARS_A_TOKEN, _USER_TOKENS)
+                        prompt_tokens += _USER_TOKENS
+                    add(variant.model, prompt_tokens, output_tokens)
             for judge in judges:
                 add(judge, _JUDGE_INSTRUCTION_TOKENS + prompt_tokens + output_tokens, _VERDICT_TOKENS)
     counted.check_against(plan)
@@ -80,3 +88,15 @@ async def estimate_run(evaluation: Evaluation, plan: Plan) -> Estimate:
     return Estimate(
         counted.cases, counted.results, counted.model_calls, counted.judge_calls, [u for _, u in shares.values()]
     )
+
+
+async def _prompt_tokens(variant: Variant, case: Case, local: LocalAccess) -> int:
+    """Of a conversation, those before its first turn."""
+    try:
+        if case.is_conversation:
+            text = as_json((await opening_of(variant, case, local)).messages)
+        else:
+            text, _ = await render_prompt(variant.prompt, case, local, variant.model)
+    except ScriptFailed as failure:
+        raise InvalidInput(f"{case.name}: {failure.detail}") from None
+    return len(text) // CHARS_A_TOKEN + 1

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from promptgauge.checks.catalogue import measures_latency
 from promptgauge.checks.scoring import grade
@@ -16,13 +16,18 @@ from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.call import Call
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.variant import Message
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunSpec, Slot
 from promptgauge.providers.caller import Caller
 from promptgauge.providers.reply_fields import recorded_reply
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.prompts import render_prompt
+from promptgauge.templates.render import as_json
 from promptgauge.templates.sent import storable
+
+if TYPE_CHECKING:
+    from promptgauge.engine.conversation import Conversations
 
 # Reading cases is cheaper in a row than one between each two calls.
 _READ_AHEAD = 32
@@ -48,9 +53,18 @@ async def evaluate(
     """
     settings, queue = dict(model_settings or {}), _read_ahead(iter(slots))
     work_left, turn_ends = False, 0.0
+    generate = partial(_generate, caller, local, settings)
+
+    @cache
+    def conversations() -> "Conversations":
+        from promptgauge.engine.conversation import Conversations
+        from promptgauge.engine.simulated_user import SimulatedUsers
+
+        users = SimulatedUsers(caller, spec.judge, settings)
+        return Conversations(generate, on_result, users, budget, local, spec.delay_ms)
 
     async def fill(slot: Slot) -> None:
-        result = slot.result or await _generate(slot, caller, local, settings)
+        result = slot.result or await (conversations().hold(slot) if slot.case.is_conversation else generate(slot))
         if slot.result is None:
             await on_result(slot.case, result)
         try:
@@ -85,17 +99,15 @@ async def evaluate(
     return not work_left
 
 
-async def _generate(slot: Slot, caller: Caller, local: LocalAccess | None, settings: dict[str, Any]) -> Result:
-    position, case, variant, repeat, _ = slot
-    result = partial(
-        Result,
-        case_id=case.id,
-        case_name=case.name,
-        variant=variant.name,
-        model=variant.model.id,
-        repeat=repeat,
-        position=position,
-    )
+async def _generate(
+    caller: Caller,
+    local: LocalAccess | None,
+    settings: dict[str, Any],
+    slot: Slot,
+    history: list[Message] | None = None,
+) -> Result:
+    """One call. In a conversation, `history` is sent in place of the prompt."""
+    case, variant, repeat, result = slot.case, slot.variant, slot.repeat, slot.new_result
     if case.provider_output is not None and not case.output_is_reply:
         return result(output=case.provider_output)
     sent = None
@@ -103,8 +115,11 @@ async def _generate(slot: Slot, caller: Caller, local: LocalAccess | None, setti
         if case.provider_output is not None:
             reply = recorded_reply(case.provider_output)
         else:
-            text, messages = await render_prompt(variant.prompt, case, local, variant.model)
-            sent = storable(messages, variant.prompt, case, local)
+            if history:
+                text, messages = as_json(history, indent=2), history
+            else:
+                text, messages = await render_prompt(variant.prompt, case, local, variant.model)
+                sent = storable(messages, variant.prompt, case, local)
             call = Call(variant.model, messages, text, case.variables, variant.prompt.config, settings, repeat)
             call.fresh = measures_latency(case)
             reply = await caller.complete(call)

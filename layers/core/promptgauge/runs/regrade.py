@@ -3,10 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from itertools import takewhile
 
 from pydantic_core import to_json
 
-from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.case import Case, Turn
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunView, Slot
 from promptgauge.runs.view import StoredRun
@@ -17,7 +18,7 @@ _MADE_THE_OUTPUT = {"id", "uses_env", "prefix", "suffix", "provider_output", "ou
 _OF_THE_CALL = (
     *("case_id", "variant", "model", "answered_by", "repeat"),
     *("latency_ms", "total_tokens", "cost_usd", "cached", "tool_calls", "structured", "reply_metadata"),
-    *("finish_reason", "reasoning", "prompt", "transcript", "reply_metrics"),
+    *("finish_reason", "reasoning", "prompt", "turns", "transcript", "reply_metrics"),
 )
 
 
@@ -49,7 +50,15 @@ def matched_cases(source: RunView, today: Iterable[Case]) -> Iterator[tuple[Case
         now = Case.model_validate_json(unmatched.pop(partner))
         asked = {name: value for name, value in case.variables.items() if name in named}
         kept = {name: getattr(case, name) for name in _MADE_THE_OUTPUT} | {"variables": now.variables | asked}
+        kept |= {"turns": _regraded_turns(case, now), "simulated_user": case.simulated_user}
         yield case, now.model_copy(update=kept)
+
+
+def _regraded_turns(then: Case, now: Case) -> list[Turn] | None:
+    """Today's checks fit a turn only while the user has said the same."""
+    pairs = takewhile(lambda pair: pair[0].user == pair[1].user, zip(then.turns or (), now.turns or (), strict=False))
+    same = [today for _, today in pairs]
+    return then.turns and [*same, *then.turns[len(same) :]]
 
 
 def _questions(case: Case, named: set[str]) -> Iterator[bytes]:
@@ -61,12 +70,13 @@ def _questions(case: Case, named: set[str]) -> Iterator[bytes]:
         else [variables.keys() - {name} for name in ("", *variables)]
     )
     for names in choices:
-        if names or case.provider_output is not None:
+        if names or case.provider_output is not None or case.is_conversation:
             asked = [
                 [(name, variables[name]) for name in sorted(names)],
                 case.prefix,
                 case.suffix,
                 case.provider_output,
+                case.script,
             ]
             yield blake2b(to_json(asked), digest_size=16).digest()
 
@@ -90,5 +100,5 @@ def copied_slots(source: RunView, target: StoredRun) -> Iterator[Slot]:
         result.position = index * manifest.results_a_case + number * spec.repeat + stored.repeat
         result.output = stored.output if stored.raw_output is None else stored.raw_output
         if result.output is None:
-            result.status, result.error = "error", stored.error
+            result.status, result.error = "error", stored.error or "The conversation was stopped before its end."
         yield Slot(result.position, case, spec.variants[number], stored.repeat, result)

@@ -3,6 +3,8 @@
 from promptgauge.checks.catalogue import judge_calls
 from promptgauge.checks.scoring import reopen
 from promptgauge.jobs.backend import Backend
+from promptgauge.model.inputs.case import Case
+from promptgauge.model.results.result import Result
 from promptgauge.runs.view import StoredRun
 
 # They hold their outputs, so a whole window of them might not fit in memory.
@@ -18,11 +20,13 @@ def clear_errors(backend: Backend, view: StoredRun) -> None:
         view.store.delete_scores(window)
         unanswered, reopened = [], []
         for _, result in view.between(view.positions(window)):
-            if result.output is None:
+            if result.output is None and (view.run.regrade_of or not result.turns):
                 if not view.run.regrade_of:
                     unanswered.append(result.position)
             elif result.status == "error" or result.judge_error:
                 reopen(result)
+                if result.output is None:  # a conversation goes on from its last finished turn
+                    result.status, result.error = "pending", None
                 reopened.append(view.store.item(result))
                 if len(reopened) == _REOPENED_AT_ONCE:
                     backend.table.put_all(reopened)
@@ -41,8 +45,16 @@ def calls_left(view: StoredRun) -> int:
                 result = stored.get(slot.position)
                 if result is None or result.output is None:
                     if not view.run.regrade_of:
-                        calls += (case.provider_output is None) + judge_calls(case) + (spec.rubric is not None)
+                        calls += _model_calls_left(case, result) + judge_calls(case) + (spec.rubric is not None)
                     continue
                 calls += judge_calls(case) if result.status in ("pending", "error") else 0
                 calls += spec.rubric is not None and result.judge_score is None
     return calls
+
+
+def _model_calls_left(case: Case, result: Result | None) -> int:
+    if case.provider_output is not None:
+        return 0
+    turns = (result.turns if result else None) or []
+    made = sum(turn.output is not None for turn in turns) + len(turns[len(case.turns or ()) :])
+    return case.most_turns + case.user_calls - made

@@ -32,6 +32,8 @@ class Window:
         self._sealed = finished is not None
         self._scores: dict[int, Score] = {score.position: score for score in finished or ()}
         self.unfinished: set[int] = set()
+        # Conversations that stopped between two turns. Their slots count as empty.
+        self._paused: set[int] = set()
         self._backlog: dict[int, tuple[Case, Result]] = {}
         self._backlog_chars = 0
         self._unstored: dict[int, Item] = {}
@@ -43,7 +45,10 @@ class Window:
         # A regrade has only the outputs that it was given.
         for index in () if self._sealed or self._view.run.regrade_of else self._view.indexes(self.number):
             if case := self._view.case(index):
-                yield from (slot for slot in self._view.spec.slots(index, case) if slot.position not in self._scores)
+                slots = self._view.spec.slots(index, case)
+                if case.is_conversation:
+                    slots = self._with_conversations(list(slots))
+                yield from (slot for slot in slots if slot.position not in self._scores)
 
     def unfinished_slots(self) -> Iterator[Slot]:
         variants = {variant.name: variant for variant in self._view.spec.variants}
@@ -99,7 +104,18 @@ class Window:
                 await in_thread(partial(self._put_all, [*self._unstored.values()]))
                 self._unstored = {}  # not before: a cancelled flush never learns whether they were stored
 
+    def _with_conversations(self, slots: list[Slot]) -> Iterator[Slot]:
+        positions = [slot.position for slot in slots]
+        if all(position in self._scores for position in positions):
+            return
+        begun = [position for position in positions if position in self._scores or position in self._paused]
+        stored = [result for _, result in self._view.at(begun)]
+        yield from (slot._replace(conversations=stored) for slot in slots)
+
     def _note(self, case: Case, result: Result) -> None:
+        if result.output is None and result.status == "pending":
+            self._paused.add(result.position)
+            return
         self._scores[result.position] = score_of(result, case)
         if is_unfinished(result, self._view.spec.rubric):
             self.unfinished.add(result.position)

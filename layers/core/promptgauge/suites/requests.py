@@ -7,7 +7,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, StringConstraints, ValidationError
 
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_TERMS, Case, CheckSpec
+from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_TERMS, Case, CheckSpec, Turns
+from promptgauge.model.inputs.simulated_user import SimulatedUser
 from promptgauge.model.inputs.suite import DEFAULT_RUBRIC, DEFAULT_TEMPLATE, MAX_NAME_CHARS, MAX_RUBRIC_CHARS
 from promptgauge.model.inputs.variant import Prompt
 from promptgauge.model.shape import Shape
@@ -67,6 +68,8 @@ class _CaseFields(Shape):
     max_chars: CharBound | None = None
     checks: list[CheckSpec] = Field(default_factory=list)
     threshold: float | None = None
+    turns: Turns | None = None
+    simulated_user: SimulatedUser | None = None
 
 
 class CaseRequest(_CaseFields):
@@ -74,7 +77,7 @@ class CaseRequest(_CaseFields):
 
 
 class CaseChanges(_CaseFields):
-    """A field that is left out stays as it is. Null clears `input`, `expected`, a bound or `threshold`."""
+    """A field that is left out stays as it is. Null clears `input`, `expected`, a bound or any other."""
 
     name: Name | None = None
 

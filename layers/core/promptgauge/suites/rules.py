@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from promptgauge.checks.catalogue import judges_of, local_only, uses_javascript, validate_check
+from promptgauge.checks.catalogue import local_only, models_named_by, uses_javascript, validate_check
 from promptgauge.jobs.admission import check_spec
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_ID_CHARS, MAX_TERMS, Case
@@ -34,6 +34,8 @@ def check_case(case: Case, plan: Plan) -> None:
         raise InvalidInput(f"minChars, maxChars: use numbers from 0 to {MAX_CHAR_BOUND:,}.")
     if low > high:
         raise InvalidInput(f"minChars: {low:,} is above maxChars, {high:,}.")
+    if case.is_conversation and case.provider_output is not None:
+        raise InvalidInput("providerOutput: a conversation calls the model at each turn, so it cannot have one.")
     _check_checks(case, plan)
 
 
@@ -81,7 +83,8 @@ def _check_size(case: Case, plan: Plan) -> None:
         raise InvalidInput(f"A case can take up to {MAX_CASE_BYTES:,} bytes as JSON, and this one takes {size:,}.")
     chars = {name: len(each if isinstance(each, str) else to_json(each)) for name, each in case.variables.items()}
     own = chars.pop("input", 0) + len(case.prefix) + len(case.suffix)
-    for field, count in (("input", own), ("variables", sum(chars.values()))):
+    said = len(to_json(case.script)) if case.is_conversation else 0
+    for field, count in (("input", own), ("turns", said), ("variables", sum(chars.values()))):
         if count > plan.max_input_chars:
             raise InvalidInput(
                 f"{field}: up to {plan.max_input_chars:,} characters are allowed, and this is {count:,}."
@@ -89,7 +92,7 @@ def _check_size(case: Case, plan: Plan) -> None:
 
 
 def _check_checks(case: Case, plan: Plan) -> None:
-    level, count = case.checks, 0
+    level, count = case.all_checks, 0
     while level:
         count += len(level)
         level = [inner for check in level for inner in check.checks or ()]
@@ -100,13 +103,15 @@ def _check_checks(case: Case, plan: Plan) -> None:
         raise InvalidInput(f"Only a run on your own machine can use {refused[0]}.")
     if not plan.javascript and uses_javascript(case):
         raise InvalidInput("checks: this plan cannot run JavaScript.")
-    _check_labels(check.metric for check in case.checks)
-    for number, check in enumerate(case.checks):
-        try:
-            validate_check(check, case)
-        except InvalidInput as invalid:
-            raise InvalidInput(f"checks.{number}: {invalid.detail[:1000]}") from None
-    for judge in filter(None, judges_of(case)):
+    _check_labels(check.metric for check in case.all_checks)
+    lists = {"checks": case.checks} | {f"turns.{n}.checks": turn.checks for n, turn in enumerate(case.turns or ())}
+    for place, checks in lists.items():
+        for number, check in enumerate(checks):
+            try:
+                validate_check(check, case)
+            except InvalidInput as invalid:
+                raise InvalidInput(f"{place}.{number}: {invalid.detail[:1000]}") from None
+    for judge in models_named_by(case):
         check_model(judge, {}, None, need_key=False)
         if (judge.config and plan.model_settings) or (judge.transform and not plan.javascript):
             raise InvalidInput(f"checks: this plan fixes the settings of the judge {judge.id}.")

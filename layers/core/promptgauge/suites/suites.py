@@ -204,7 +204,8 @@ def _apply(fields: CaseRequest | CaseChanges, case: Case) -> None:
     case.variables |= {name: now[of] for name, of in aliases.items() if case.variables.get(name) == earlier[name]}
     if given & {"input", "expected", "variables"}:  # one that was given its own value stays apart from now on
         case.aliases = {name: of for name, of in aliases.items() if case.variables.get(name) == now[of]}
-    if case.variables.keys() <= {"input"} and not str(case.variables.get("input", "")).strip():
+    has_input = case.is_conversation or str(case.variables.get("input", "")).strip()
+    if case.variables.keys() <= {"input"} and not has_input:
         raise InvalidInput("input: a case needs an input, or other variables.")
 
 

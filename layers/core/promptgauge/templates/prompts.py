@@ -80,6 +80,10 @@ def fill(data: Any, variables: Mapping[str, Any]) -> Any:
     return render(data, variables) if isinstance(data, str) else each_string(data, lambda text: render(text, variables))
 
 
+def is_bare_input(template: str) -> bool:
+    return _BARE_INPUT.fullmatch(template) is not None
+
+
 def is_chat(value: object) -> TypeGuard[list[Message]]:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 

@@ -26,8 +26,11 @@ class Defined:
     def __contains__(self, path: KeyPath) -> bool:
         return path[0] in self.names if len(path) == 1 else path in self._found
 
-    def see(self, variables: Mapping[str, Any], wanted: Iterable[KeyPath]) -> None:
+    def see(self, case: Case, wanted: Iterable[KeyPath]) -> None:
+        variables = case.variables
         self.names.update(variables)
+        if case.is_conversation:  # its first turn stands in
+            self.names.add("input")
         for path in wanted:
             if len(path) > 1 and path[0] in variables and path not in self._found:
                 self._look_for(path, variables)
@@ -69,8 +72,9 @@ class _Use:
 
     def see(self, case: Case) -> None:
         self.cases += 1
-        if lacking := self.needed.difference(case.variables):
+        if lacking := self.needed.difference(case.variables, ["input"] if case.is_conversation else []):
             self.blanks.update(lacking)
+        self.uses_one = self.uses_one or case.is_conversation
         self.uses_one = self.uses_one or not self.named.isdisjoint(case.variables)
         if not self.uses_one:
             variables = {name: value for name, value in case.variables.items() if name != "expected"}

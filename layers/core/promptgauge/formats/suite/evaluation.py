@@ -173,7 +173,7 @@ def _drafts(suite: SuiteFile, sources: Sources) -> Iterator[CaseDraft]:
 
 
 def _implied_prompt(first: CaseDraft) -> PlacedPrompt:
-    has_input = "input" in first.variables or "input" in first.options
+    has_input = "input" in first.variables or "input" in first.options or first.is_conversation
     name = "prompt" if "prompt" in first.variables and not has_input else "input"
     return PlacedPrompt(Prompt(template=f"{{{{{name}}}}}"), first.place)
 

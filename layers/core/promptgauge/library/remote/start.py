@@ -23,7 +23,7 @@ def start_remote(client: Client, evaluation: Evaluation) -> Run:
     for case in evaluation.cases:
         count += 1
         refused.update(dict.fromkeys(checks.local_only(case)))
-        for judge in filter(None, checks.judges_of(case)):
+        for judge in checks.models_named_by(case):
             refused.update(dict.fromkeys(providers.local_only(judge)))
     refused.update(dict.fromkeys("{{" + name + "}}" for name in sorted(evaluation.local.env_used)))
     if refused:

@@ -1,9 +1,10 @@
 """A test case and its checks."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from promptgauge.model.inputs.simulated_user import MAX_TURNS, SimulatedUser
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.shape import Shape
 
@@ -35,6 +36,16 @@ class CheckSpec(Shape):
     binding: str | None = None
 
 
+class Turn(Shape):
+    """What the user says, and the checks on the reply to it."""
+
+    user: str = Field(pattern=r"\S")
+    checks: list[CheckSpec] = Field(default_factory=list)
+
+
+Turns = Annotated[list[Turn], Field(min_length=1, max_length=MAX_TURNS)]
+
+
 class Case(Shape):
     id: str
     name: str
@@ -62,3 +73,31 @@ class Case(Shape):
     # The variables that an import made the input or the expected text of, and that are edited with it.
     # Null in a case from a suite file, and in one that 0.1.0 stored.
     aliases: Aliases | None = None
+    # With either of these, the case is a conversation.
+    turns: Turns | None = Field(default=None, exclude_if=lambda turns: turns is None)
+    simulated_user: SimulatedUser | None = Field(default=None, exclude_if=lambda user: user is None)
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.turns or self.simulated_user)
+
+    @property
+    def user_calls(self) -> int:
+        """The most calls that playing the user takes."""
+        return self.simulated_user.max_turns if self.simulated_user else 0
+
+    @property
+    def most_turns(self) -> int:
+        """The most calls that one result makes to its model."""
+        return len(self.turns or ()) + self.user_calls or 1
+
+    @property
+    def all_checks(self) -> list[CheckSpec]:
+        """Its turns' checks, and then its own."""
+        return [*(check for turn in self.turns for check in turn.checks), *self.checks] if self.turns else self.checks
+
+    @property
+    def script(self) -> list[Any]:
+        """What decides the user's side of a conversation. Empty for any other case."""
+        said: list[Any] = [turn.user for turn in self.turns or ()]
+        return [*said, self.simulated_user.model_dump(exclude_defaults=True)] if self.simulated_user else said

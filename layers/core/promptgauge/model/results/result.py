@@ -24,6 +24,37 @@ class CheckResult(Shape):
     # From a judge that scores several criteria.
     parts: list[CriterionScore] | None = Field(default=None, exclude_if=lambda parts: parts is None)
     feedback: str | None = Field(default=None, exclude_if=lambda feedback: feedback is None)
+    # The turn whose reply it checked, from 1. Null for a check of the whole output.
+    turn: int | None = Field(default=None, exclude_if=lambda turn: turn is None)
+
+
+class TurnResult(Shape):
+    """What the user said in one turn of a conversation, and the reply. `output` is null until there is one."""
+
+    user: str
+    output: str | None = None
+    # What joined the history, where the model's transform changed the output.
+    transformed: str | None = None
+    latency_ms: int | None = None
+    total_tokens: int | None = None
+    cost_usd: float | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    structured: bool | None = None
+    reply_metadata: dict[str, Any] | None = None
+    finish_reason: str | None = None
+    # Where its steps start and stop in the result's transcript. Null if the provider reported none.
+    steps: tuple[int, int] | None = None
+
+    @property
+    def reply(self) -> str | None:
+        return self.output if self.transformed is None else self.transformed
+
+
+# The fields that a turn has in common with a result.
+OF_A_TURN = (
+    *("output", "latency_ms", "total_tokens", "cost_usd"),
+    *("tool_calls", "structured", "reply_metadata", "finish_reason"),
+)
 
 
 class Result(Shape):
@@ -63,8 +94,15 @@ class Result(Shape):
     prompt: list[Message] | None = None
     # Null where the provider reported none, which is not the same as reporting no steps.
     transcript: list[Step] | None = None
+    # Of a conversation. With no `output`, they are those that were finished before it stopped.
+    turns: list[TurnResult] | None = Field(default=None, exclude_if=lambda turns: turns is None)
     # Its place in the run: (case * variants + variant) * repeats + repeat. Skipped pairs leave gaps.
     position: int = 0
+
+    @property
+    def failing_turn(self) -> int | None:
+        """The first turn whose reply failed a check."""
+        return next((check.turn for check in self.checks if check.turn and check.passed is False), None)
 
     @property
     def truncated(self) -> bool:

@@ -1,8 +1,8 @@
 """A run: what was asked, and how it stands."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
@@ -27,6 +27,19 @@ class Slot(NamedTuple):
     repeat: int = 0
     # Where there is an output already, and only its grading is left.
     result: Result | None = None
+    # What is stored of this case's conversations: its own, to go on with, and the others, which met the same user.
+    conversations: Sequence[Result] = ()
+
+    def new_result(self, **fields: Any) -> Result:
+        return Result(
+            case_id=self.case.id,
+            case_name=self.case.name,
+            variant=self.variant.name,
+            model=self.variant.model.id,
+            repeat=self.repeat,
+            position=self.position,
+            **fields,
+        )
 
 
 class RunSpec(Shape):

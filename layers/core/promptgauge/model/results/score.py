@@ -22,6 +22,9 @@ _SCRIPT_FOLDER = re.compile(rb'(?<="file://)[^"]*[/\\]')
 def score_of(result: Result, case: Case) -> Score:
     asked = to_json([sorted(case.variables.items()), case.expected])
     checking = Case.__pydantic_serializer__.to_json(case, include=_CHECKING, exclude_defaults=True)
+    if case.is_conversation:
+        asked += to_json(case.script)
+        checking += to_json([turn.model_dump(exclude_defaults=True).get("checks") for turn in case.turns or ()])
     if b"file://" in checking:
         checking = _SCRIPT_FOLDER.sub(b"", checking)
     whole = b"".join((asked, checking, to_json([case.prefix, case.suffix, case.provider_output])))

@@ -5,6 +5,7 @@ from typing import Any
 
 from promptgauge.formats.problems import Fault, place_of
 from promptgauge.formats.suite.cases.assertions import DraftCheck, read_checks, rubric_prompt
+from promptgauge.formats.suite.cases.conversations import read_turns, read_user
 from promptgauge.formats.suite.cases.variables import note_respelt, read_variable, variables_in_files
 from promptgauge.formats.suite.syntax.context import ParseContext, names_env
 from promptgauge.formats.suite.syntax.layout import OPTIONS, TEST, as_written
@@ -36,6 +37,10 @@ class CaseDraft:
     id_is_unique: bool = True
     # Set when it is one of several cases made from one test, whose variables then tell its id from theirs.
     shares_id: bool = False
+
+    @property
+    def is_conversation(self) -> bool:
+        return "turns" in self.options or "user" in self.options
 
     def over(self, base: "CaseDraft") -> "CaseDraft":
         inherits = not self.options.get("disableDefaultAsserts")
@@ -71,6 +76,12 @@ def read_test(
             with parsing.problems.at(where := place_of(test, key, place)):
                 if key == "options":
                     _read_options(draft, value, where, folder, parsing, sees_env)
+                elif key == "turns":
+                    draft.options[key] = read_turns(
+                        value, where, folder, parsing, templates=in_suite or sees_env, sees_env=sees_env
+                    )
+                elif key == "provider":
+                    draft.options["user"] = read_user(value, where, folder, parsing, templates=in_suite or sees_env)
                 else:
                     _read_field(draft, key, as_written(test, key) if key in _TEXTS else value, where, folder)
     return draft

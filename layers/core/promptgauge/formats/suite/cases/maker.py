@@ -12,6 +12,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from promptgauge.checks.catalogue import judges_need, local_only, validate_check
 from promptgauge.formats.problems import Fault, choices
 from promptgauge.formats.suite.cases.assertions import DraftCheck
+from promptgauge.formats.suite.cases.conversations import conversation_of, written_of
 from promptgauge.formats.suite.cases.datasets import expected_texts
 from promptgauge.formats.suite.cases.drafts import CaseDraft
 from promptgauge.formats.suite.cases.variables import Choices, combinations, rendered
@@ -84,7 +85,7 @@ class CaseMaker:
     def _case(self, draft: CaseDraft, written: dict[str, Any], variables: dict[str, Any]) -> Case:
         fields, options, named = draft.fields.copy(), draft.options, self.parsing.named
         self.parsing.keep_time()
-        case_id = self._id(draft, written)
+        case_id = self._id(draft, written | written_of(options) if draft.is_conversation else written)
         for alias, column in options.get("spellings", ()):
             if (alias,) in named:
                 variables[alias] = variables[column]
@@ -92,9 +93,11 @@ class CaseMaker:
         if self.parsing.local is None:
             columns = {options[role]: role for role in ("expected", "input") if role in options}
             fields["aliases"] = columns | ({"expected": "expected"} if "expected" in variables else {})
+        if draft.is_conversation:
+            fields |= conversation_of(options, variables, fields)
         self._needs_prompt = self._needs_prompt or "provider_output" not in fields
         if not fields.get("name"):
-            name = _name(variables.get("input"), written, options.get("expected"))
+            name = _name(_opening(fields) or variables.get("input"), written, options.get("expected"))
             fields["name"] = name or f"case {len(self._occurrences)}"
         for key in ("prefix", "suffix"):
             if key in options:
@@ -107,13 +110,22 @@ class CaseMaker:
         if self.variant_filter and ("prompts" in options or "providers" in options):
             fields["variants"] = self.variant_filter.names(options.get("prompts"), options.get("providers"))
         case = Case(id=case_id, variables=variables, metadata=draft.metadata, **fields)
-        for check in draft.checks:
+        case.checks = self._checks(draft.checks, draft, case, answers)
+        for turn, written_turn in zip(case.turns, options.get("turns", ()), strict=False) if case.turns else ():
+            turn.checks = self._checks(written_turn.checks, draft, case, answers)
+        self._defined.see(case, named)
+        return case
+
+    def _checks(
+        self, checks: list[DraftCheck], draft: CaseDraft, case: Case, answers: _Answers | None
+    ) -> list[CheckSpec]:
+        specs = []
+        for check in checks:
             try:
-                case.checks.append(self._filled(check, case, options, answers))
+                specs.append(self._filled(check, case, draft.options, answers))
             except PromptgaugeError as error:
                 self._note(error, check, draft, case)
-        self._defined.see(variables, named)
-        return case
+        return specs
 
     def _filled(self, check: DraftCheck, case: Case, options: dict[str, Any], answers: _Answers | None) -> CheckSpec:
         local = self.parsing.local
@@ -175,6 +187,11 @@ def _name_columns(variables: dict[str, Any], fields: dict[str, Any], options: di
     elif isinstance(variables.get("expected"), str | int | float) and variables["expected"] != "":
         fields["expected"] = as_text(variables["expected"])
     return given if isinstance(given, float) else answers if len(answers) > 1 else None
+
+
+def _opening(fields: dict[str, Any]) -> str | None:
+    turns, user = fields.get("turns"), fields.get("simulated_user")
+    return str(turns[0].user) if turns else user.instructions if user else None
 
 
 def _name(given: Any, written: dict[str, Any], expected_column: str | None) -> str:

@@ -165,14 +165,16 @@ def _without_nan(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def _code_in(draft: CaseDraft) -> Iterator[str]:
     """A function that a program hands over is that program's own, and is not counted."""
-    specs = [check.spec for check in draft.checks]
+    of_turns = [check for turn in draft.options.get("turns", ()) for check in turn.checks]
+    specs = [check.spec for check in (*draft.checks, *of_turns)]
+    user = draft.options["user"].model if "user" in draft.options else None
     for spec in specs:
         specs += spec.checks or ()
         if spec.type.endswith("python"):
             yield "a python check"
     if any(is_python_file(text or "") for text in (draft.fields.get("transform"), *(spec.transform for spec in specs))):
         yield "a Python transform"
-    for judge in (*draft.options.values(), *(spec.judge for spec in specs)):
+    for judge in (*draft.options.values(), user, *(spec.judge for spec in specs)):
         if isinstance(judge, Model) and not judge.id.startswith("function:") and _reaches_out(judge):
             yield "a judge that is a program, or has its own address or key,"
 

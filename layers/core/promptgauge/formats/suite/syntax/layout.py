@@ -182,12 +182,30 @@ TEST = Section(
         "options": KeyRule(MAP, "Transforms, the judge and more.", "options"),
         "prompts": KeyRule(LIST, "Labels or ids of the only prompts that run this test."),
         "providers": KeyRule(LIST, "Labels or ids of the only providers that run this test."),
+        "turns": KeyRule(LIST, "A scripted conversation: what the user says, and checks on each reply.", "turn"),
+        "provider": KeyRule(TEXT + MAP, "promptfoo:simulated-user, for a model to play the user."),
         "providerOutput": KeyRule(ANY, "An output to grade in place of a model's."),
     },
     ("name", "tags", "notes", "comment"),
     {
-        "provider": "list the model under the suite's providers, and name it in this test's 'providers'",
         "assertScoringFunction": "use weights and a threshold, or one javascript or python check",
+    },
+)
+TURN = Section(
+    "a turn",
+    {
+        "user": KeyRule(SCALAR, "What the user says."),
+        "assert": KeyRule(LIST, "Checks on the reply to it.", "check"),
+    },
+)
+SIMULATED_USER = Section(
+    "the simulated user's config",
+    {
+        "instructions": KeyRule(TEXT, "Who the user is and what they want. Default: {{instructions}}."),
+        "maxTurns": KeyRule(WHOLE, "The most messages that the user writes. Default: 10."),
+        "userProvider": KeyRule(TEXT + MAP, "The model that plays the user. Default: the judge."),
+        "initialMessages": KeyRule(TEXT + LIST, "What is taken to have been said already."),
+        "stateful": KeyRule(FLAG, "Only false is supported."),
     },
 )
 OPTIONS = Section(
@@ -237,6 +255,7 @@ SECTIONS = {
     "prompt": PROMPT,
     "provider": PROVIDER,
     "test": TEST,
+    "turn": TURN,
     "options": OPTIONS,
     "check": CHECK,
     "scenario": SCENARIO,
