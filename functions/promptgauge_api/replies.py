@@ -113,11 +113,7 @@ def text_part(text: str, cursor: str | None) -> TextPart:
 
 
 def abridged(comparison: Comparison) -> Comparison:
-    """Lists only the cases that moved most. The counts still cover all."""
-    most = _MOVED_CASES // (2 * len(comparison.comparisons))
-    for pair in comparison.comparisons:
-        for moved in (pair.improved, pair.regressed, pair.improved_positions, pair.regressed_positions):
-            del moved[most:]
+    comparison.keep_largest(_MOVED_CASES // (2 * len(comparison.comparisons)))
     return comparison
 
 

@@ -35,6 +35,7 @@ class CheckVerdict(NamedTuple):
     # From a judge that scores several criteria: each score, and what it would change.
     parts: Sequence[CriterionScore] = ()
     feedback: str = ""
+    metrics: dict[str, float] | None = None
 
     def negated(self) -> "CheckVerdict":
         score = 1 - self.score if self.negated_score is None else self.negated_score

@@ -1,7 +1,6 @@
 """Runs a case's checks on an output, and the rubric's judge."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from promptgauge.checks.arithmetic import reaches, weighted_mean
@@ -12,6 +11,7 @@ from promptgauge.checks.deterministic.words import term_coverage
 from promptgauge.checks.json_values import parse_json
 from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
 from promptgauge.checks.judged.graded import judge_by_rubric
+from promptgauge.checks.metrics import metrics_of
 from promptgauge.checks.secrets import filled, without_secrets
 from promptgauge.checks.turns import at_turn, turn_numbers
 from promptgauge.model.errors import CallFailed, InvalidInput
@@ -161,6 +161,8 @@ async def _run(spec: CheckSpec, check: CheckResult, subject: CheckInput) -> None
     if spec.type.startswith(NOT):
         verdict = verdict.negated()
     check.passed, check.score, check.reason = verdict.passed, verdict.score, verdict.reason
+    if verdict.metrics:
+        check.metrics = {without_secrets(name, subject.local, spec): value for name, value in verdict.metrics.items()}
     if verdict.parts:
         check.parts, check.feedback = list(verdict.parts), without_secrets(verdict.feedback, subject.local, spec)
 
@@ -210,11 +212,11 @@ def _conclude(result: Result, specs: list[CheckSpec], threshold: float | None) -
     for spec, check in zip(specs, checks, strict=True):
         if is_deterministic(spec):
             settled.append(check.passed)
-        named = named or bool(spec.metric or spec.checks)
+        named = named or bool(spec.metric or spec.checks or check.metrics)
         pending = pending or _is_pending(check)
     result.assertion_score = settled.count(True) / len(settled) if settled and None not in settled else None
     if named:
-        result.metrics = _metrics(specs, checks)
+        result.metrics = metrics_of(specs, checks)
     if result.reply_metrics:
         result.metrics = result.reply_metrics | (result.metrics or {})
     if not checks:
@@ -228,31 +230,6 @@ def _conclude(result: Result, specs: list[CheckSpec], threshold: float | None) -
             result.status, result.error = "error", error.detail
         else:
             result.status, result.score = "passed" if verdict.passed else "failed", verdict.score
-
-
-def _metrics(specs: list[CheckSpec], checks: list[CheckResult]) -> dict[str, float] | None:
-    """A metric that any of its checks could not score is left out."""
-    named: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
-    unscored = set()
-    for spec, check in _paired(specs, checks):
-        if spec.metric and check.score is None:
-            unscored.add(spec.metric)
-        elif spec.metric and check.score is not None:
-            named[spec.metric].append((check.score, spec.weight))
-    # A weight of 0 is the usual way to track a metric without letting it decide.
-    means = {
-        name: weighted_mean(scores if any(weight for _, weight in scores) else ((score, 1) for score, _ in scores))
-        for name, scores in named.items()
-        if name not in unscored
-    }
-    return means or None
-
-
-def _paired(specs: list[CheckSpec], checks: list[CheckResult]) -> Iterator[tuple[CheckSpec, CheckResult]]:
-    for spec, check in zip(specs, checks, strict=True):
-        yield spec, check
-        if spec.checks and check.checks:
-            yield from _paired(spec.checks, check.checks)
 
 
 def _all(checks: list[CheckResult]) -> Iterator[CheckResult]:

@@ -1,13 +1,15 @@
 """Checks that the user wrote."""
 
 import math
+import sys
 from typing import Any, ClassVar
 
 from promptgauge.checks.arithmetic import reaches
-from promptgauge.checks.check import Check, CheckVerdict, one_text, verdict
+from promptgauge.checks.check import Check, CheckVerdict, one_text, quoted, verdict
 from promptgauge.checks.check_input import TRANSFORM_FUNCTION, CheckInput
 from promptgauge.checks.json_values import NOT_JSON, parse_json
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.results.score import MAX_LABEL_CHARS
 from promptgauge.sandbox.errors import ScriptUnusable
 from promptgauge.sandbox.references import BOUND, is_python
 from promptgauge.sandbox.validation import validate_script
@@ -15,6 +17,7 @@ from promptgauge.templates.render import as_json, as_text
 
 CHECK_FUNCTION = "get_assert"
 MAX_REASON_CHARS = 4000
+MAX_NAMED_SCORES = 200
 
 
 class JavaScript(Check):
@@ -41,9 +44,8 @@ class JavaScript(Check):
             return verdict(returned, f"The script returned {as_text(returned)}.")
         if _is_number(returned):
             passed = returned > 0 if self.spec.threshold is None else reaches(returned, self.threshold)
-            return CheckVerdict(
-                passed, _clamped(returned), f"The script returned {as_text(returned)}.", _clamped(returned)
-            )
+            score, reason = _clamped(returned), f"The script returned {as_text(returned)}."
+            return CheckVerdict(passed, score, reason, score, metrics=self._metrics(returned, None))
         if isinstance(returned, dict):
             return self._read(returned)
         raise _unreadable(returned)
@@ -60,7 +62,20 @@ class JavaScript(Check):
             passed = passed is not False and reaches(number, self.threshold)
         reason = as_text(returned.get("reason"))[:MAX_REASON_CHARS]
         kept = None if score is None else _clamped(number)
-        return CheckVerdict(number > 0 if passed is None else passed, _clamped(number), reason, kept)
+        metrics = self._metrics(score, returned.get("namedScores", returned.get("named_scores")))
+        return CheckVerdict(number > 0 if passed is None else passed, _clamped(number), reason, kept, metrics=metrics)
+
+    def _metrics(self, score: float | None, named: Any) -> dict[str, float] | None:
+        """Its `metric` takes the score as it was returned."""
+        named = {} if named is None else named
+        if not isinstance(named, dict) or len(named) > MAX_NAMED_SCORES:
+            raise ScriptUnusable(f"The script's namedScores must map up to {MAX_NAMED_SCORES} names to numbers.")
+        if self.spec.metric and score is not None and score != _clamped(score):
+            named = {self.spec.metric: score} | named
+        for name, value in named.items():
+            if not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
+                raise ScriptUnusable(f"The script's namedScores: {quoted(str(name))} is not a finite number.")
+        return {str(name)[:MAX_LABEL_CHARS]: float(value) for name, value in named.items()} or None
 
 
 class Python(JavaScript):

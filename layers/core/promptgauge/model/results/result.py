@@ -24,6 +24,8 @@ class CheckResult(Shape):
     # From a judge that scores several criteria.
     parts: list[CriterionScore] | None = Field(default=None, exclude_if=lambda parts: parts is None)
     feedback: str | None = Field(default=None, exclude_if=lambda feedback: feedback is None)
+    # The numbers that it names, beside its score.
+    metrics: dict[str, float] | None = Field(default=None, exclude_if=lambda metrics: metrics is None)
     # The turn whose reply it checked, from 1. Null for a check of the whole output.
     turn: int | None = Field(default=None, exclude_if=lambda turn: turn is None)
 
