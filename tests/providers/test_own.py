@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from promptgauge.model.errors import CallFailed, InvalidInput, SetupError
+from promptgauge.model.errors import CallFailed, SetupError
 from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.providers.catalogue import check_model
@@ -127,13 +127,6 @@ def test_a_javascript_class_is_a_provider(bench, tmp_path, export):
     )
 
     assert bench.ask("file://p.js", config={"n": 1}, variables={"v": 2}).text == "hello12"
-
-
-def test_javascript_that_needs_node_is_refused_by_name(bench, tmp_path):
-    (tmp_path / "p.js").write_text("const axios = require('axios')")
-
-    with pytest.raises(InvalidInput, match="axios"):
-        check_model(Model(id="file://p.js"), {}, bench.local)
 
 
 def test_a_function_is_a_model(bench):

@@ -49,8 +49,6 @@ def test_a_javascript_file_exports_either_way(source, function, write, local):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("const fs = require('fs')", "needs the module 'fs'"),
-        ("import { z } from 'node:path'", "needs the module 'node:path'"),
         ("module.exports = {}", "exports no function"),
         ("module.exports = (", "does not load: SyntaxError"),
     ],

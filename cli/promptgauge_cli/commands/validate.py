@@ -12,23 +12,16 @@ from promptgauge_cli import options as shared
 @shared.grading
 def command(file: str | None, **options: Any) -> None:
     """Read a suite as `eval` would, and report every problem with its place. Makes no call and needs no key."""
-    from promptgauge.engine.call_count import CallCount
-    from promptgauge.formats.suite.evaluation import load_evaluation
+    from promptgauge.library.local.validation import validate
     from promptgauge.model.wording import count
-    from promptgauge.providers.catalogue import check_model
     from promptgauge_cli.running import request_of, say_note
 
     if file != "config":  # promptfoo's spelling is `validate config`
         options["config"] = options["config"] or file
-    evaluation = load_evaluation(
-        request_of(options), lambda model, local: check_model(model, local.env, local, need_key=False)
-    )
-    counted = CallCount(evaluation.spec)
-    for case in evaluation.cases:
-        counted.count(case)
-    for note in dict.fromkeys(evaluation.local.notes):
+    counted, notes = validate(request_of(options))
+    for note in notes:
         say_note(note)
     click.echo(
-        f"The suite is valid: {count(counted.cases, 'case')}, {count(len(evaluation.spec.variants), 'variant')}, "
+        f"The suite is valid: {count(counted.cases, 'case')}, {count(len(counted.spec.variants), 'variant')}, "
         f"{count(counted.calls, 'call')}."
     )

@@ -64,9 +64,13 @@ class CheckInput:
             from promptgauge.sandbox.python import call_python
 
             return await call_python(script, function, [self.output, await self._context(script, config)], self.local)
-        from promptgauge.sandbox.javascript import run_javascript
+        from promptgauge.sandbox.javascript import call_javascript, run_javascript
+        from promptgauge.sandbox.source import needs_node
 
-        return run_javascript(script, function, [self.output, await self._context(script, config)], self.local)
+        arguments = [self.output, await self._context(script, config)]
+        if needs_node(script):  # it may wait, where QuickJS is done sooner than a thread would start
+            return await call_javascript(script, function, arguments, self.local)
+        return run_javascript(script, function, arguments, self.local)
 
     async def _context(self, script: str, config: dict[str, Any] | None) -> dict[str, Any]:
         case, result, model = self.case, self.result, self.variant.model

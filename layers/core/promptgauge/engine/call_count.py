@@ -79,7 +79,9 @@ class CallCount:
             )
         plan.check_calls(self.results, self.calls, advice)
 
-    def settle_models(self, env: Mapping[str, str], local: LocalAccess | None, *, need_keys: bool = True) -> None:
+    def settle_models(
+        self, env: Mapping[str, str], local: LocalAccess | None, *, need_keys: bool = True, need_code: bool = False
+    ) -> None:
         """Names the default judge where one is needed, and checks that every model can be called."""
         spec = self.spec
         if not self.needs_judge:
@@ -88,7 +90,7 @@ class CallCount:
             spec.judge = default_judge(env)
         models = [variant.model for variant in spec.variants if self.model_calls]
         for model in [*models, *self._check_judges, *([spec.judge] if spec.judge else [])]:
-            check_model(model, env, local, need_key=need_keys)
+            check_model(model, env, local, need_key=need_keys, need_code=need_code)
             if spec.max_cost_usd is not None and estimate(model, 1, 1, env, local) is None:
                 raise InvalidInput(
                     f"A cost cap cannot be kept, because the price of {model.id} is unknown. "

@@ -42,8 +42,10 @@ def local_only(model: Model) -> list[str]:
     return [*found, f"the function, key or private settings of {model.id}"] if model.binding else found
 
 
-def check_model(model: Model, env: Mapping[str, str], local: LocalAccess | None, *, need_key: bool = True) -> None:
-    """Without `need_key`, nothing has to be installed or set: for validating, estimating and replaying."""
+def check_model(
+    model: Model, env: Mapping[str, str], local: LocalAccess | None, *, need_key: bool = True, need_code: bool = False
+) -> None:
+    """Without `need_key`, nothing has to be set, nor without `need_code` installed: for estimating and replaying."""
     model = settled(model, env)
     if local is None and (refused := local_only(model)):
         raise InvalidInput(f"Only a run on your own machine can use {refused[0]}.")
@@ -56,13 +58,13 @@ def check_model(model: Model, env: Mapping[str, str], local: LocalAccess | None,
     if need_key and private.lacks:
         raise SetupError(f"{model.name}: {private.lacks}.")
     try:
-        _check_provider(kind, model, env, local, need_key)
+        _check_provider(kind, model, env, local, need_key, need_code)
     except (InvalidInput, SetupError) as problem:
         raise type(problem)(redacted(problem.detail, dict(private.from_env))) from None
 
 
 def _check_provider(
-    kind: Kind, model: Model, env: Mapping[str, str], local: LocalAccess | None, need_key: bool
+    kind: Kind, model: Model, env: Mapping[str, str], local: LocalAccess | None, need_key: bool, need_code: bool
 ) -> None:
     if kind == "vendor":
         endpoint = endpoint_of(model, env, local)
@@ -72,7 +74,7 @@ def _check_provider(
         from promptgauge.providers.custom.model import own_code
 
         code = own_code(kind, model, local)
-        if need_key:
+        if need_key or need_code:
             code.check_present()
 
 

@@ -1,4 +1,4 @@
-"""Users' JavaScript, run by QuickJS with no files, network or Node."""
+"""Users' JavaScript, run by QuickJS with no files or network. A file that needs more is handed to Node."""
 
 import re
 from functools import lru_cache
@@ -11,22 +11,18 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import ScriptFile, need_local, script_file
 from promptgauge.sandbox.runaways import RunawayGuard
+from promptgauge.sandbox.source import JAVASCRIPT, MAX_SOURCE_CHARS, TEXT, imports_of, needs_node
 
 if TYPE_CHECKING:
     from promptgauge.sandbox.workers import WorkerRequest
 
 # Ends what the worker's own limit on CPU time cannot interrupt.
 TIMEOUT_S = 5.0
-MAX_SOURCE_CHARS = 2_000_000
-# Each of these matches to the end when it is not closed, which keeps a scan linear.
-_REGEX = r"(?:\A|(?<=[(,=:\[!&|?{;>])|(?<=return))\s*+/(?![/*])(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*+\]?)*+/?"
-_TEXT = rf"""{_REGEX}|//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?"""
-_IMPORT = rf"""{_TEXT}|(?<![\w.$])(?:require\s*\(|import\s*\(?|from)\s*+["'](?P<module>[\w@./:-]+)["']"""
 _EXPORT = (
-    rf"{_TEXT}|(?<![\w.$])export\s++(?:(?P<default>default\b)|\{{(?P<list>[\w\s,$]*)\}}"
+    rf"{TEXT}|(?<![\w.$])export\s++(?:(?P<default>default\b)|\{{(?P<list>[\w\s,$]*)\}}"
     r"|(?=(?:async\s+)?(?:function|const|let|var|class)[\s*]+(?P<name>[\w$]+)))"
 )
-_SEPARATOR = rf"{_TEXT}|(?P<separator>;)"
+_SEPARATOR = rf"{TEXT}|(?P<separator>;)"
 _INLINE = "(async function (output, context) {{ const json = output, text = output; {{ {}\n}} }})"
 _CALL_OR_RETURN = 'return typeof $ === "function" ? $(output, context) : $'
 _MODULE = """(async function (...args) {{
@@ -42,19 +38,23 @@ _MODULE = """(async function (...args) {{
 def run_javascript(reference: str, default_function: str, args: list[Any], local: LocalAccess | None) -> Any:
     """Inline source is an expression or a function's body, and sees its arguments as `output` and `context`."""
     with RunawayGuard(reference):
-        return request(_program(reference, default_function, local), args).run()
+        return _request(reference, default_function, args, local, None).run()
 
 
 async def call_javascript(
-    reference: str, default_function: str, args: list[Any], local: LocalAccess | None, timeout_s: float = TIMEOUT_S
+    reference: str, default_function: str, args: list[Any], local: LocalAccess | None, timeout_s: float | None = None
 ) -> Any:
     with RunawayGuard(reference):
-        return await request(_program(reference, default_function, local), args, timeout_s).wait()
+        return await _request(reference, default_function, args, local, timeout_s).wait()
 
 
 def validate_javascript(reference: str, default_function: str = "default") -> None:
     try:
-        if file := script_file(reference):
+        if needs_node(reference):
+            from promptgauge.sandbox.node import validate_node
+
+            validate_node(reference)
+        elif file := script_file(reference):
             _module(file, file.read(), default_function)
         else:
             _inline(reference)
@@ -68,6 +68,16 @@ def request(function: str, args: list[Any], timeout_s: float = TIMEOUT_S) -> "Wo
     return WorkerRequest(sealed("_quickjs"), {"kind": "javascript", "source": function, "args": args}, timeout_s)
 
 
+def _request(
+    reference: str, default_function: str, args: list[Any], local: LocalAccess | None, timeout_s: float | None
+) -> "WorkerRequest":
+    if local and needs_node(reference):
+        from promptgauge.sandbox.node import node_request
+
+        return node_request(reference, default_function, args, local, timeout_s)
+    return request(_program(reference, default_function, local), args, timeout_s or TIMEOUT_S)
+
+
 def _program(reference: str, default_function: str, local: LocalAccess | None) -> str:
     if file := script_file(reference):
         need_local(local, "A JavaScript file")
@@ -77,7 +87,7 @@ def _program(reference: str, default_function: str, local: LocalAccess | None) -
 
 @lru_cache(maxsize=1024)
 def _inline(source: str) -> str:
-    _refuse_imports(source, "The JavaScript")
+    _refuse_imports(source)
     code = source.strip().rstrip(";")
     if not _syntax_error(program := _INLINE.format(f"const $ = ({code}\n); {_CALL_OR_RETURN}")):
         return program
@@ -95,9 +105,8 @@ def _inline(source: str) -> str:
 
 @lru_cache(maxsize=64)
 def _module(file: ScriptFile, source: str, default_function: str) -> str:
-    if file.path.suffix not in (".js", ".cjs", ".mjs"):
-        raise ScriptUnusable(f"{file.path} is not a .js, .cjs or .mjs file. Compile TypeScript to JavaScript first.")
-    _refuse_imports(source, str(file.path))
+    if file.path.suffix not in JAVASCRIPT:
+        raise ScriptUnusable(f"{file.path} is not a JavaScript or TypeScript file.")
     parts = {
         "source": _as_commonjs(re.sub(r"\A#!.*", "", source)),
         "named": to_json(file.function or "").decode(),
@@ -128,15 +137,14 @@ def _as_commonjs(source: str) -> str:
     return body + "".join(f"\n;exports.{words[-1]} = {words[0]};" for words in map(str.split, exported) if words)
 
 
-def _refuse_imports(source: str, what: str) -> None:
+def _refuse_imports(source: str) -> None:
     if len(source) > MAX_SOURCE_CHARS:
-        raise ScriptUnusable(f"{what} is longer than {MAX_SOURCE_CHARS:,} characters.")
-    for found in re.finditer(_IMPORT, source, re.DOTALL):
-        if found["module"]:
-            raise ScriptUnusable(
-                f"{what} needs the module '{found['module']}', but JavaScript runs here without Node's modules. "
-                "Bundle it into one file, or use Python."
-            )
+        raise ScriptUnusable(f"The JavaScript is longer than {MAX_SOURCE_CHARS:,} characters.")
+    if found := next(imports_of(source), None):
+        raise ScriptUnusable(
+            f"The JavaScript needs the module '{found.module}', but inline JavaScript runs without Node. "
+            "Put it in a file, and name that as file://PATH."
+        )
 
 
 def _syntax_error(program: str) -> str | None:

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -34,6 +34,8 @@ class Launch(NamedTuple):
     env: frozenset[tuple[str, str]] | None = None
     # An id, with the object whose life keeps it unique.
     owner: tuple[int, object] | None = None
+    # What goes before each answer, where other output can reach the same pipe.
+    mark: bytes = b""
 
 
 _idle: list[tuple[Launch, subprocess.Popen[bytes]]] = []
@@ -64,7 +66,7 @@ class WorkerRequest:
                 with suppress(OSError):
                     process.stdin.write(self._line)
                     process.stdin.flush()
-                    line = process.stdout.readline()
+                    line = _answer(process.stdout, self._launch.mark)
         finally:
             self._process = None
             if not line.endswith(b"\n") or self._cancelled:
@@ -105,6 +107,15 @@ def sealed(library: str) -> Launch:
     folder = Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]
     env = frozenset((name, os.environ[name]) for name in _NEEDED_TO_START if name in os.environ)
     return Launch((sys.executable, "-I", "-S", PROGRAM, str(folder)), env=env)
+
+
+def _answer(pipe: IO[bytes], mark: bytes) -> bytes:
+    while (line := pipe.readline()) and mark:
+        printed, marked, answer = line.partition(mark)
+        sys.stderr.write(printed.decode(errors="replace"))
+        if marked:
+            return answer
+    return line
 
 
 @cache

@@ -1,6 +1,7 @@
 """The user's own files that make a run's outputs. A resume must not mix two versions of them."""
 
 import ast
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ _SOURCE = re.compile(r".+\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|go|jar|lua|r|ps1|bat
 
 
 def code_digests(variants: list[Variant], local: LocalAccess) -> dict[str, str]:
-    """Of scripts, programs, prompt functions and transforms, and the Python modules beside them that they import."""
+    """Of scripts, programs, prompt functions and transforms, and the modules beside them that they import."""
     digests: dict[str, str] = {}
     waiting = [local.folder / name for variant in variants for name in _named(variant, local)]
     while waiting:
@@ -27,7 +28,7 @@ def code_digests(variants: list[Variant], local: LocalAccess) -> dict[str, str]:
         with suppress(OSError, ValueError):  # a word of a command can be anything
             if str(path) not in digests and path.is_file():
                 digests[str(path)] = blake2b(path.read_bytes(), digest_size=8).hexdigest()
-                waiting += _imported(path, local.folder) if path.suffix == ".py" else ()
+                waiting += _imported(path, local.folder) if path.suffix == ".py" else _required(path)
     return digests
 
 
@@ -41,6 +42,17 @@ def _named(variant: Variant, local: LocalAccess) -> Iterator[str | Path]:
         with suppress(ValueError):
             words = shlex.split(model_id.removeprefix("exec:"))
             yield from (base / word for n, word in enumerate(words) if not n or _SOURCE.fullmatch(word))
+
+
+def _required(script: Path) -> Iterator[Path]:
+    from promptgauge.sandbox.source import JAVASCRIPT, TYPESCRIPT, imports_of
+
+    if script.suffix in JAVASCRIPT + TYPESCRIPT:
+        for module, _ in imports_of(script.read_text(encoding="utf-8")):
+            if module.startswith("."):
+                path = os.path.normpath(script.parent / module)
+                endings = ("", ".js", ".ts", "/index.js", "/index.ts")
+                yield from {Path(path.removesuffix(".js") + ending) for ending in endings}
 
 
 def _imported(script: Path, folder: Path) -> Iterator[Path]:

@@ -24,6 +24,7 @@ from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.javascript import call_javascript, validate_javascript
 from promptgauge.sandbox.python import call_function, call_python, validate_python
 from promptgauge.sandbox.references import FILE, script_file
+from promptgauge.sandbox.source import JAVASCRIPT, TYPESCRIPT, needs_node
 from promptgauge.sandbox.worker import joined, joined_async
 
 # The file's export is a class or object with `callApi`, or the function itself.
@@ -42,12 +43,13 @@ class Script:
         python = self._settings.get("pythonExecutable")
         self._local = replace(local, env={**local.env, "PROMPTGAUGE_PYTHON": str(python)}) if python else local
         file = script_file(re.sub(r"^python:(?:file://)?", FILE, real_id(model, local)))
-        if not file or file.path.suffix not in (".py", ".js", ".cjs", ".mjs"):
+        if not file or file.path.suffix not in (".py", *JAVASCRIPT, *TYPESCRIPT):
             raise InvalidInput(
-                f"{model.id}: a provider's file must be .py, .js, .cjs or .mjs. Run anything else with exec:COMMAND."
+                f"{model.id}: a provider's file must be .py, .js or .ts. Run anything else with exec:COMMAND."
             )
         self._file = file._replace(path=Path(os.path.normpath(local.folder / file.path)))
         self._reference = f"{FILE}{self._file.path}" + (f":{file.function}" if file.function else "")
+        self._in_node = needs_node(self._reference)
 
     def check_present(self) -> None:
         if self._file.path.suffix == ".py":
@@ -66,6 +68,18 @@ class Script:
             value = await call_python(
                 self._reference, "call_api", arguments, self._local, provider.rules.deadline_s, as_model=True
             )
+        elif self._in_node:
+            from promptgauge.sandbox.node import node_request
+
+            request = node_request(
+                self._reference,
+                "callApi",
+                [call.text, context],
+                self._local,
+                provider.rules.deadline_s,
+                provider=options,
+            )
+            value = await request.wait(as_model=True)
         else:
             arguments = (
                 [call.text, context] if self._file.function else [{"prompt": call.text, "options": options}, context]
@@ -80,7 +94,7 @@ class Script:
 
     @cached_property
     def _javascript(self) -> str:
-        if self._file.function:
+        if self._file.function or self._in_node:
             return self._reference
         source = re.sub(r"(?m)^[ \t]*export\s+default\b", "module.exports =", self._file.read())
         return _JAVASCRIPT.format(source=re.sub(r"(?m)^[ \t]*export\s+(?=async|function|const|let|class)", "", source))

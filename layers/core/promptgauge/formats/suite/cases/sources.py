@@ -172,13 +172,22 @@ def _code_in(draft: CaseDraft) -> Iterator[str]:
         specs += spec.checks or ()
         if spec.type.endswith("python"):
             yield "a python check"
-    if any(is_python_file(text or "") for text in (draft.fields.get("transform"), *(spec.transform for spec in specs))):
-        yield "a Python transform"
+        if spec.type.endswith("javascript") and _leaves_quickjs(str(spec.value)):
+            yield "a script that needs Node"
+    for transform in filter(None, (draft.fields.get("transform"), *(spec.transform for spec in specs))):
+        if _leaves_quickjs(transform):
+            yield "a Python transform" if is_python_file(transform) else "a transform that needs Node"
     for judge in (*draft.options.values(), user, *(spec.judge for spec in specs)):
         if isinstance(judge, Model) and not judge.id.startswith("function:") and _reaches_out(judge):
             yield "a judge that is a program, or has its own address or key,"
 
 
+def _leaves_quickjs(reference: str) -> bool:
+    from promptgauge.sandbox.source import needs_node
+
+    return is_python_file(reference) or needs_node(reference)
+
+
 def _reaches_out(judge: Model) -> bool:
-    has_script = any(map(is_python_file, texts_in([judge.transform, judge.config])))
+    has_script = any(map(_leaves_quickjs, texts_in([judge.transform, judge.config])))
     return bool(has_script or judge.binding or _PROGRAM.match(judge.id) or _ADDRESS.search(" ".join(judge.config)))
