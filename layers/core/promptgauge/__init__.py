@@ -5,21 +5,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from promptgauge.library.local.evaluate import compare, evaluate
+    from promptgauge.library.local.improve_prompt import improve_prompt
+    from promptgauge.library.local.improvement import Improvement
     from promptgauge.library.local.outcome import Outcome
     from promptgauge.library.local.sweep import SweepOutcome, sweep
     from promptgauge.library.remote.client import Client
     from promptgauge.model.errors import PromptgaugeError
 
-__all__ = ["Client", "Outcome", "PromptgaugeError", "SweepOutcome", "compare", "evaluate", "sweep"]
+__all__ = [
+    "Client",
+    "Improvement",
+    "Outcome",
+    "PromptgaugeError",
+    "SweepOutcome",
+    "compare",
+    "evaluate",
+    "improve_prompt",
+    "sweep",
+]
 
 # Imported on first use, so that no command or Lambda pays for what it does not call.
 _MODULES = {
     "Client": "library.remote.client",
+    "Improvement": "library.local.improvement",
     "Outcome": "library.local.outcome",
     "PromptgaugeError": "model.errors",
     "SweepOutcome": "library.local.sweep",
     "compare": "library.local.evaluate",
     "evaluate": "library.local.evaluate",
+    "improve_prompt": "library.local.improve_prompt",
     "sweep": "library.local.sweep",
 }
 

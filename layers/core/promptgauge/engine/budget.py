@@ -28,6 +28,14 @@ class Allowance(Protocol):
 
 
 @dataclass
+class CallLimit:
+    """Counts every attempt, retries included. Budgets that follow one another can share it."""
+
+    most: float = _NO_LIMIT
+    made: int = 0
+
+
+@dataclass
 class _WatchedClock(Clock):
     clock: Clock
     after_waiting: Callable[[], Awaitable[None]]
@@ -56,10 +64,12 @@ class Budget:
         time_left_s: float = _NO_LIMIT,
         allowance: Allowance | None = None,
         is_cancelled: Callable[[], Awaitable[bool]] | None = None,
+        calls: CallLimit | None = None,
     ) -> None:
         self.clock = _WatchedClock(clock, self._check_cancelled)
         self.in_flight, self.spent_usd, self._max_cost_usd = in_flight, spent_usd, max_cost_usd or _NO_LIMIT
         self._allowance, self._is_cancelled = allowance, is_cancelled
+        self.calls = calls or CallLimit()
         self.cancelled = self.out_of_allowance = False
         now = asyncio.get_running_loop().time()
         self._last_start = now + time_left_s * (1 - _DRAINING_SHARE)
@@ -69,7 +79,7 @@ class Budget:
     @property
     def exhausted(self) -> bool:
         """Whether waiting would not help."""
-        return self.cancelled or self.spent_usd >= self._max_cost_usd
+        return self.cancelled or self.spent_usd >= self._max_cost_usd or self.calls.made >= self.calls.most
 
     def may_start(self) -> bool:
         if self.exhausted or asyncio.get_running_loop().time() >= self._last_start:
@@ -100,6 +110,7 @@ class Budget:
             await self.clock.sleep(wait_s)
         if self.exhausted:
             raise BudgetStopped
+        self.calls.made += 1
         if self._allowance:
             self._allowance.use()
 

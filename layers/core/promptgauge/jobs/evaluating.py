@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import ClassVar, TypeVar
 
-from promptgauge.engine.budget import Budget
+from promptgauge.engine.budget import Budget, CallLimit
 from promptgauge.engine.evaluate import evaluate
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.lease import LeasedSteps, Superseded
@@ -27,6 +27,7 @@ R = TypeVar("R", bound=EvaluatingRecord)
 
 class EvaluatingSteps(LeasedSteps[R]):
     failure: ClassVar[str]
+    calls: CallLimit | None = None
 
     def __init__(
         self,
@@ -65,6 +66,7 @@ class EvaluatingSteps(LeasedSteps[R]):
             max_cost_usd=spec.max_cost_usd,
             time_left_s=time_left_s,
             allowance=allowance,
+            calls=self.calls,
             is_cancelled=partial(in_thread, self._is_cancelled),
         )
         try:

@@ -58,10 +58,10 @@ def evaluate(
         config=config,
         find_config=cases is None,
         name=name,
-        prompts=_several(prompts),
+        prompts=several(prompts),
         system=system,
-        checks=_several(checks),
-        models=_several(models),
+        checks=several(checks),
+        models=several(models),
         judge=judge,
         rubric=rubric,
         repeat=repeat,
@@ -119,5 +119,5 @@ def _view(reference: RunReference) -> RunView:
     return reference.view if isinstance(reference, Outcome) else DataFolder(read_env()).find(reference)
 
 
-def _several(given: Given | Sequence[Given]) -> Sequence[Given]:
+def several(given: Given | Sequence[Given]) -> Sequence[Given]:
     return [given] if isinstance(given, str) or not isinstance(given, Sequence) else given

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic_core import PydanticSerializationError
 
+from promptgauge.engine.budget import CallLimit
 from promptgauge.engine.call_count import CallCount
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
@@ -60,6 +61,9 @@ class Runner:
     replay: Path | None = None
     on_progress: Callable[[Progress], None] | None = None
     on_note: Callable[[str], None] = lambda note: None
+    # For a run that ends longer work: the limit and the recording that it shares with that work.
+    calls: CallLimit | None = None
+    extend_recording: bool = False
 
     def evaluate(self, request: EvalRequest) -> Outcome:
         evaluation = load_evaluation(request)
@@ -101,7 +105,7 @@ class Runner:
         view.run.notes = kept._notes(local)
         spec.max_concurrency = request.max_concurrency or spec.max_concurrency
         following = record.job.model_copy(update={"attempt": record.job.attempt + 1})
-        with self.data.holding(following), kept._cache(evaluation, extend=True) as cache:
+        with self.data.holding(following), kept.open_cache(evaluation, extend=True) as cache:
             record = RunStarter(kept.data.backend, self.data.account).reopen(view, request.max_cost, local)
             view = kept._drive(record, local, cache)
         return conclusion.measure(view)
@@ -133,7 +137,7 @@ class Runner:
             conclusion.keep_with(record)
             return [data.suites.folder_pointer(folder, suite.id) for folder in {str(Path.cwd()), str(local.folder)}]
 
-        with self._cache(evaluation, extend=False) as cache:
+        with self.open_cache(evaluation, extend=self.extend_recording) as cache:
             try:
                 suite = data.suites.of_source(evaluation.source) or data.suite_of(evaluation, 0)
                 starter = RunStarter(data.backend, data.account)
@@ -166,7 +170,7 @@ class Runner:
             self.on_note(note)
         return notes + ([f"Replayed from {self.replay.name}: no model was called."] if self.replay else [])
 
-    def _cache(self, evaluation: Evaluation, *, extend: bool) -> ReplyCache:
+    def open_cache(self, evaluation: Evaluation, *, extend: bool) -> ReplyCache:
         path, use = data_folder(self.data.env) / "cache.sqlite", self.cache and evaluation.use_cache
         use = use and self.gate.metric != "latency"  # a cached reply keeps its old time, and so could never be slower
         return ReplyCache(
@@ -178,7 +182,7 @@ class Runner:
     ) -> StoredRun:
         backend = self.data.backend
         steps = RunSteps(backend, record.job, local, cache, source)
-        steps.record = record
+        steps.record, steps.calls = record, self.calls
         driving = drive(steps, backend.clock)
         try:
             wait_for(beside(_report(steps, self.on_progress), driving) if self.on_progress else driving)

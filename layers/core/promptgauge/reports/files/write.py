@@ -48,13 +48,17 @@ def check_report_path(path: Path) -> None:
     """Refuses a path that could not be written, so that it can be done before any call. Creates nothing."""
     if path.suffix.lower() not in FORMATS:
         raise InvalidInput(f"{path}: a report's name must end in one of {', '.join(FORMATS)}.")
+    check_writable(path, "report")
+
+
+def check_writable(path: Path, what: str) -> None:
     try:
         target = path.resolve()
         if target.exists() and not target.is_file():
-            raise InvalidInput(f"{path}: this is not a file, so a report cannot replace it.")
+            raise InvalidInput(f"{path}: this is not a file, so a {what} cannot replace it.")
         folder = next(parent for parent in target.parents if parent.exists())
     except (OSError, RuntimeError, ValueError) as error:
-        raise InvalidInput(f"{path}: cannot write a report here: {error}.") from error
+        raise InvalidInput(f"{path}: cannot write a {what} here: {error}.") from error
     if not folder.is_dir():
         raise InvalidInput(f"{path}: {folder} is not a folder.")
     if not os.access(folder, os.W_OK | os.X_OK):

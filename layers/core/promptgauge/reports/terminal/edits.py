@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from promptgauge.model.wording import count
+from rich.text import Text
+
+from promptgauge.model.wording import count, one_line
 from promptgauge.reports.edits import DiffLine, Edits
 from promptgauge.reports.terminal.screen import BAD, GOOD, QUIET, Cell, Screen, text
 
@@ -48,3 +50,10 @@ def _from_the_change(lines: list[DiffLine], width: int) -> Iterator[DiffLine]:
         same = max((Prefix.similarity(line.text, other) for other in others), default=0)
         start = line.text.rfind(" ", max(same - 2 * _LEAD_IN, 0), max(same - _LEAD_IN, 0)) + 1 or same - _LEAD_IN
         yield DiffLine(line.mark, f"…{line.text[start:]}") if same > max(room - _LEAD_IN, _LEAD_IN) else line
+
+
+def print_whole_diff(screen: Screen, lines: list[DiffLine]) -> None:
+    """Nothing is cut, since it may be the only copy of the new text."""
+    for mark, line in lines:
+        indent, shown = line[: len(line) - len(line.lstrip(" "))], one_line(line, len(line) + 1)
+        screen.say(Text(f"  {mark} {indent}{shown}".rstrip(), {"-": BAD, "+": GOOD}.get(mark, QUIET)))
