@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from aws_cdk import ArnFormat, Duration, RemovalPolicy, Stack
+from aws_cdk import aws_cognito as cognito
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -87,6 +88,11 @@ class Functions(Construct):
         _allow(self.export, _WRITE + _DELETE, blobs("exports/*"))
         # Like any reader, it fails a run that nothing drives, whose summary may be too large for the table.
         _allow(self.export, _WRITE + _DELETE, blobs("accounts/*/large/*"))
+
+    def invite_through(self, pool: cognito.IUserPool) -> None:
+        for function in (self.api, self.web):
+            function.add_environment("PROMPTGAUGE_USER_POOL", pool.user_pool_id)
+            _allow(function, ["cognito-idp:AdminCreateUser", "cognito-idp:AdminDeleteUser"], pool.user_pool_arn)
 
     def _function(self, name: str, megabytes: int, timeout: Duration) -> lambda_.Function:
         title = name.title()

@@ -22,6 +22,8 @@ class PromptgaugeStack(Stack):
         functions = Functions(self, options, data, bundle, gateway.url)
         for name, value in sign_in.variables.items():
             functions.web.add_environment(name, value)
+        if sign_in.pool:
+            functions.invite_through(sign_in.pool)
         gateway.route(functions.api, functions.web)
         machine = Machine(self, options, functions.worker).machine
         monitoring = Monitoring(self, options, gateway.api, functions, machine, data.table)

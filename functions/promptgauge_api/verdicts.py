@@ -9,6 +9,7 @@ from pydantic import StrictBool
 from promptgauge.analysis.calibration import JUDGE_THRESHOLD
 from promptgauge.analysis.compare import compare, compare_variants
 from promptgauge.http import services
+from promptgauge.http.request import needs
 from promptgauge.model.results.calibration import Calibration
 from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.shape import Page, Shape
@@ -40,11 +41,13 @@ def compare_run(
 
 
 @router.put(f"{RUN}/results/<position>/mark", summary="Mark a result as a pass or a fail", status_code=204)
+@needs("viewer")
 def set_mark(suite_id: str, run_id: str, position: Position, request: MarkRequest) -> None:
     services.marks(suite_id, run_id).set(position, request.passed)
 
 
 @router.delete(f"{RUN}/results/<position>/mark", summary="Take a result's mark off", status_code=204)
+@needs("viewer")
 def delete_mark(suite_id: str, run_id: str, position: Position) -> None:
     services.marks(suite_id, run_id).set(position, None)
 

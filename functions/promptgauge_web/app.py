@@ -10,8 +10,19 @@ from promptgauge.http.resolver import Resolver
 from promptgauge.jobs.backend import Backend
 from promptgauge_web.rendering import assets
 from promptgauge_web.rendering.replies import error_page
-from promptgauge_web.routes import account, cases, compare, downloads, results, runs, suites, sweeps, uploads
-from promptgauge_web.routes.sign_in import sign_in_routes
+from promptgauge_web.routes import (
+    account,
+    cases,
+    compare,
+    downloads,
+    members,
+    results,
+    runs,
+    sign_in,
+    suites,
+    sweeps,
+    uploads,
+)
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -27,8 +38,21 @@ def create_handler(
     # Under `serve`, the site's settings are the process's own. On AWS, reading them would fetch the secret.
     issuer = read_issuer(backend.provider_env() if sign_in_token else env)
     app = Resolver(backend, error_page, public_url=env.get("PROMPTGAUGE_PUBLIC_URL"))
-    app.include_router(sign_in_routes(sign_in_token, Oidc(backend, issuer) if issuer else None))
-    for routes in (assets, suites, cases, uploads, runs, results, downloads, compare, sweeps, account):
+    app.include_router(sign_in.sign_in_routes(sign_in_token, Oidc(backend, issuer) if issuer else None))
+    for routes in (
+        assets,
+        suites,
+        cases,
+        uploads,
+        runs,
+        results,
+        downloads,
+        compare,
+        sweeps,
+        members,
+        account,
+        sign_in,
+    ):
         app.include_router(routes.router)
 
     # Browsers hold a form's redirects to the policy too, and signing out leads to the issuer.

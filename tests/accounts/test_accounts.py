@@ -8,6 +8,7 @@ import pytest
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.export import Exports
 from promptgauge.accounts.sessions import Sessions
+from promptgauge.accounts.sign_ins import SignIns
 from promptgauge.hosting.local import open_backend
 from promptgauge.hosting.steps import steps_of
 from promptgauge.model.errors import Conflict, Forbidden, InvalidInput, Unauthorized
@@ -48,13 +49,13 @@ def test_an_account_takes_one_identity_and_deletion_frees_it_before_the_purge(ba
     accounts = Accounts(backend)
     ada = accounts.add("ada@example.com", "pro")
     token = Sessions(backend).open(ada.id)
-    accounts.bind(ada.id, "issuer", "1")
+    SignIns(backend).bind(ada.email, "issuer", "1")
     with pytest.raises(Forbidden):
-        accounts.bind(ada.id, "issuer", "2")
+        SignIns(backend).bind(ada.email, "issuer", "2")
 
     accounts.delete(ada.id)
 
-    assert (Sessions(backend).resolve(token), accounts.by_identity("issuer", "1")) == (None, None)
+    assert (Sessions(backend).resolve(token), SignIns(backend).email_of("issuer", "1")) == (None, None)
     assert accounts.add("ada@example.com", "pro").id != ada.id
 
 
@@ -72,13 +73,13 @@ def test_a_reset_sign_in_ends_sessions_keeps_keys_and_takes_a_new_identity(backe
     accounts = Accounts(backend)
     ada = accounts.add("ada@example.com", "pro")
     token, key = Sessions(backend).open(ada.id), accounts.create_key(ada.id).api_key
-    accounts.bind(ada.id, "old issuer", "1")
+    SignIns(backend).bind(ada.email, "old issuer", "1")
 
-    accounts.unbind(ada.id)
-    accounts.bind(ada.id, "new issuer", "1")
+    SignIns(backend).reset(ada.email)
+    SignIns(backend).bind(ada.email, "new issuer", "1")
 
-    assert (Sessions(backend).resolve(token), accounts.by_identity("old issuer", "1")) == (None, None)
-    assert accounts.by_identity("new issuer", "1") == accounts.authenticate(key) == ada
+    assert (Sessions(backend).resolve(token), SignIns(backend).email_of("old issuer", "1")) == (None, None)
+    assert SignIns(backend).email_of("new issuer", "1") == accounts.authenticate(key).member.email == ada.email
 
 
 def test_an_export_that_finishes_after_its_account_is_purged_leaves_no_file(backend, home):

@@ -37,7 +37,7 @@ def test_a_session_lasts_until_the_end_of_its_life_and_no_longer(deployment):
     token = sessions.open(account.id)
 
     deployment.clock.advance(SESSION_LIFE_S - 1)
-    assert sessions.resolve(token) == account
+    assert sessions.resolve(token).account == account
     deployment.clock.advance(1)
     assert sessions.resolve(token) is None
 

@@ -17,6 +17,7 @@ BODIES = {
     "add_case": {"name": "a", "input": "b"},
     "add_cases": {"cases": [{"name": "a", "input": "b"}]},
     "start_run": {"models": ["echo"]},
+    "change_role": {"role": "admin"},
     "set_mark": {"passed": True},
     "put_batch": {"cases": [{"id": "a", "name": "a"}]},
     "start_uploaded_run": {"spec": {"variants": []}, "batches": 1},
@@ -35,6 +36,8 @@ def test_every_route_is_closed_to_strangers_and_hides_other_accounts_objects(dep
         "suite_id": suite.rpartition("/")[2],
         "run_id": owner.run(suite).rpartition("/")[2],
         "case_id": owner.get(suite)["cases"][0]["id"],
+        "member_id": owner.account.id,
+        "key_id": owner.get("/api/account/keys")["items"][0]["id"],
         "export_id": owner.export()["id"],
         "sweep_id": expect(owner.http.post("/api/sweeps", json={"prompt": "a", "model": "echo"}), 202)["id"],
     }

@@ -110,14 +110,16 @@ def test_two_tabs_can_both_sign_in(home, issuer, open_page):
 )
 def test_only_the_first_verified_and_invited_identity_gets_the_account(backend, issuer, subject, message):
     oidc = Oidc(backend, Issuer(issuer, "web", "s"))
-    assert sign_in(oidc, "ada").plan == "pro"
+    assert sign_in(oidc, "ada") == "ada@example.com"
 
     with pytest.raises(Forbidden, match=message):
         sign_in(oidc, subject)
 
 
 def test_self_sign_up_makes_a_free_account(backend, issuer):
-    assert sign_in(Oidc(backend, Issuer(issuer, "web", "s", self_sign_up=True)), "stranger").plan == "free"
+    email = sign_in(Oidc(backend, Issuer(issuer, "web", "s", self_sign_up=True)), "stranger")
+
+    assert Accounts(backend).named(email).plan == "free"
 
 
 @pytest.mark.parametrize(

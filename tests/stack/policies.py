@@ -30,6 +30,8 @@ def needs(service, operation, request):
             return {(f"states:{operation}", request.get("stateMachineArn") or request["executionArn"])}
         case "lambda", "Invoke":
             return {("lambda:InvokeFunction", f"arn:aws:lambda:us-east-1:{ACCOUNT}:function:{request['FunctionName']}")}
+        case "cognito-idp", _:  # the template's stand-in for the pool's ARN is its id
+            return {(f"cognito-idp:{operation}", request["UserPoolId"])}
         case "secretsmanager", _:
             return {(f"secretsmanager:{operation}", request["SecretId"])}
     return {(f"{service}:{operation}", "*")}

@@ -34,7 +34,7 @@ def test_an_account_added_by_the_stacks_name_can_use_its_api(stack):
 
 
 def test_an_invited_person_is_verified_and_can_be_removed_twice(stack):
-    opened = open_stack("promptgauge")
+    opened = open_stack("promptgauge").backend.user_pool
 
     opened.invite("ada@example.com")
     assert people(stack) == [("ada@example.com", "true")]
@@ -67,7 +67,7 @@ def test_an_accounts_life_from_the_command_line(stack):
 
 
 def test_a_second_invitation_sends_a_new_password_unless_one_has_been_chosen(stack):
-    opened, actions = open_stack("promptgauge"), []
+    opened, actions = open_stack("promptgauge").backend.user_pool, []
     opened.clients["cognito-idp"].meta.events.register(
         "provide-client-params", lambda params, **_: actions.append(params.get("MessageAction"))
     )

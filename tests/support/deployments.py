@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import httpx
 
 from promptgauge.accounts.accounts import Accounts
+from promptgauge.accounts.members import Members
 from promptgauge.hosting.local import open_backend
 from promptgauge.jobs.backend import Backend
 from promptgauge.storage.repositories.jobs import active_jobs
@@ -34,6 +35,14 @@ class Deployment:
         account = accounts.add(f"{plan}-{time.monotonic_ns()}@example.com", plan)
         key = accounts.create_key(account.id).api_key
         return User(self.client(headers={"Authorization": f"Bearer {key}"}), account, key)
+
+    def member(self, of, role, email=None):
+        """Another person in the account of the user `of`."""
+        member = Members(self.backend, of.account).add(email or f"{role}-{time.monotonic_ns()}@example.com", role)
+        key = Accounts(self.backend).create_key(of.account.id, member_id=member.id).api_key
+        user = User(self.client(headers={"Authorization": f"Bearer {key}"}), of.account, key)
+        user.member = member
+        return user
 
     def settle(self):
         until(lambda: not list(active_jobs(self.backend.table)))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import httpx
 
 from promptgauge.accounts.accounts import Accounts
+from promptgauge.accounts.members import Members
 from promptgauge.accounts.sessions import Sessions
 from promptgauge.hosting.local import open_backend
 from promptgauge.http.request import SESSION_COOKIE
@@ -19,9 +20,9 @@ from tests.support.waiting import until
 
 
 class Visitor(httpx.Client):
-    def __init__(self, served, account):
+    def __init__(self, served, account, member=None):
         self.backend, self.account = served.backend, account
-        self.session = Sessions(served.backend).open(account.id)
+        self.session = Sessions(served.backend).open(account.id, member and member.id)
         super().__init__(base_url=served.url, headers={"Origin": served.url}, follow_redirects=True, timeout=60)
         self.cookies.set(SESSION_COOKIE, self.session)
 
@@ -54,6 +55,11 @@ class Served:
 
     def visitor(self, plan):
         return Visitor(self, Accounts(self.backend).add(f"{plan}.{new_id()[-4:]}@example.com", plan))
+
+    def member(self, of, role, email=None):
+        """Another person in the account of the visitor `of`."""
+        added = Members(self.backend, of.account).add(email or f"{role}.{new_id()[-4:]}@example.com", role)
+        return Visitor(self, of.account, added)
 
 
 def serving(home, env):

@@ -43,6 +43,8 @@ def requests(owner):
         "case_id": Suites(owner.backend, owner.account).cases(suite_id).items[0].id,
         "key_id": Accounts(owner.backend).keys(owner.account.id)[0].id,
         "export_id": export.id,
+        "member_id": owner.account.id,
+        "account_id": owner.account.id,
         "position": "0",
         "number": "1",
         "extension": "csv",

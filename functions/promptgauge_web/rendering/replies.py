@@ -10,9 +10,10 @@ from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.shared.cookies import Cookie
 from minijinja import Environment
 
-from promptgauge.http.request import current_event, signed_in_account
+from promptgauge.http import services
+from promptgauge.http.request import current_event, signed_in
 from promptgauge.http.statuses import headers_of, status_of
-from promptgauge.model.errors import PromptgaugeError, Unauthorized
+from promptgauge.model.errors import NotFound, PromptgaugeError, Unauthorized
 from promptgauge.model.results.run import Run
 from promptgauge.model.service.account import LOCAL_ACCOUNT_ID
 from promptgauge.reports.html.markup import environment
@@ -23,7 +24,13 @@ from promptgauge_web.rendering.assets import asset_url
 HttpReply = Response[Any]
 
 HOME = "/app/evals"
-NAVIGATION = {"Evals": HOME, "Compare": "/app/compare", "Sweeps": "/app/sweeps", "Account": "/app/account"}
+NAVIGATION = {
+    "Evals": HOME,
+    "Compare": "/app/compare",
+    "Sweeps": "/app/sweeps",
+    "Members": "/app/members",
+    "Account": "/app/account",
+}
 # What a redirect can announce. The address holds only the key, so a link cannot put words on the page.
 NEWS = {
     "suite-created": "Evaluation suite created.",
@@ -34,6 +41,9 @@ NEWS = {
     "case-deleted": "Test case deleted.",
     "cases-deleted": "Test cases deleted.",
     "sweep-deleted": "Sweep deleted.",
+    "member-added": "Member added.",
+    "role-changed": "Role saved.",
+    "member-removed": "Member removed.",
     "key-revoked": "API key revoked.",
 }
 
@@ -43,11 +53,14 @@ def page(
 ) -> HttpReply:
     """`sent` is a form that comes back as it was typed. If it was refused, the reply has that error's status."""
     error = error or (sent.error if sent else None)
-    account = signed_in_account()
+    caller = signed_in()
     html = _templates().render_template(
         template,
-        account=account,
-        local=account is not None and account.id == LOCAL_ACCOUNT_ID,
+        account=caller and caller.account,
+        member=caller and caller.member,
+        may_edit=caller and caller.may("editor"),
+        is_admin=caller and caller.may("admin"),
+        local=caller and caller.member.id == LOCAL_ACCOUNT_ID,
         news=NEWS.get(query("done")),
         sent=sent,
         error=error,
@@ -81,11 +94,13 @@ def run_address(run: Run) -> str:
 
 def error_page(error: PromptgaugeError) -> HttpReply:
     event = current_event()
+    asked = event.path + (f"?{event.raw_query_string}" if event.raw_query_string else "")
     if not isinstance(error, Unauthorized):
-        return page("error.html", error=error)
+        # A colleague's link may be to another of this person's workspaces.
+        elsewhere = isinstance(error, NotFound) and event.http_method == "GET" and signed_in()
+        return page("error.html", error=error, workspaces=services.workspaces() if elsewhere else [], asked=asked)
     # A script's request cannot follow a redirect to the issuer.
     if event.http_method == "GET" and event.headers.get("sec-fetch-mode", "navigate") == "navigate":
-        asked = event.path + (f"?{event.raw_query_string}" if event.raw_query_string else "")
         return redirect(link("/app/sign-in", next=asked))
     return page("account/signed_out.html", error=error, resend=True)
 

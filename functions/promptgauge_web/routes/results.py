@@ -7,6 +7,7 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.analysis.calibration import JUDGE_THRESHOLD
 from promptgauge.http import services
+from promptgauge.http.request import needs
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.results.result import Result
 from promptgauge.reports.html.exact_prompt import exact_prompt
@@ -47,6 +48,7 @@ def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
 
 
 @router.post("/app/evals/<suite_id>/runs/<run_id>/results/<position>/mark")
+@needs("viewer")
 def mark_result(suite_id: str, run_id: str, position: str) -> HttpReply:
     passed = {"pass": True, "fail": False}.get(sent_form("mark").text("mark"))
     services.marks(suite_id, run_id).set(_position(position), passed)

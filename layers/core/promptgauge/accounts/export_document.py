@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from pydantic_core import to_json
 
+from promptgauge.accounts.members import Members
 from promptgauge.improve.reader import SweepReader
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import NotFound
@@ -23,6 +24,7 @@ def export_document(backend: Backend, account: Account) -> Iterator[bytes]:
     """Each object is on a line of its own, and names the suite and run that it belongs to."""
     data = _AccountData(backend, account.id)
     sections: dict[str, Iterable[bytes]] = {
+        "members": map(to_json, Members(backend, account).all()),
         "suites": data.suites(),
         "cases": data.cases(),
         "runs": data.of_runs(lambda view: [to_json(view.run.model_dump() | {"spec": view.spec})]),

@@ -12,9 +12,9 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from promptgauge.accounts.accounts import Accounts
+from promptgauge.accounts.sign_ins import SignIns
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import Conflict, Forbidden, SetupError
-from promptgauge.model.service.account import Account
 
 SELF_SIGN_UP_PLAN = "free"
 _FAILED = "Sign-in failed"
@@ -70,20 +70,21 @@ class Oidc:
         endpoint = self._metadata["authorization_endpoint"]
         return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}", secret
 
-    def finish(self, callback: str, secret: str, reply: Mapping[str, str]) -> Account:
-        """`reply` is the callback's query."""
+    def finish(self, callback: str, secret: str, reply: Mapping[str, str]) -> str:
+        """Returns the email of a person who belongs to an account. `reply` is the callback's query."""
         if not secret or not hmac.compare_digest(reply.get("state", "").encode(), state_of(secret).encode()):
             raise Forbidden("This sign-in has expired, or began in another browser. Start again.", title=_FAILED)
         if not reply.get("code"):
             raise Forbidden(f"The issuer answered {reply.get('error', 'with no code')[:60]}.", title=_FAILED)
         tokens = self._exchange(reply["code"], callback, _digest(f"verifier {secret}"))
         claims = self._verified(str(tokens.get("id_token")), _digest(f"nonce {secret}"))
-        accounts = Accounts(self._backend)
-        if account := accounts.by_identity(claims["iss"], claims["sub"]):
-            return account
-        account = self._invited(accounts, self._email(claims, tokens))
-        accounts.bind(account.id, claims["iss"], claims["sub"])
-        return account
+        sign_ins = SignIns(self._backend)
+        known = sign_ins.email_of(claims["iss"], claims["sub"])
+        email = known or self._email(claims, tokens).strip().lower()
+        self._require_invited(sign_ins, email)
+        if not known:
+            sign_ins.bind(email, claims["iss"], claims["sub"])
+        return email
 
     @cached_property
     def _metadata(self) -> dict[str, Any]:
@@ -140,12 +141,12 @@ class Oidc:
             raise Forbidden("Verify your email address with your sign-in provider, then try again.", title=_FAILED)
         return str(claims["email"])
 
-    def _invited(self, accounts: Accounts, email: str) -> Account:
-        if self.issuer.self_sign_up and not accounts.by_email(email):
+    def _require_invited(self, sign_ins: SignIns, email: str) -> None:
+        if self.issuer.self_sign_up and not sign_ins.workspaces(email):
             with suppress(Conflict):
-                accounts.add(email, SELF_SIGN_UP_PLAN)
-        if account := accounts.by_email(email):
-            return account
+                Accounts(self._backend).add(email, SELF_SIGN_UP_PLAN)
+        if sign_ins.workspaces(email):
+            return
         whom = self._backend.settings.operator_contact or "the operator"
         raise Forbidden(f"{email} has not been invited. Ask {whom} for an account.", title=_FAILED)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
+from promptgauge.hosting.cognito import CognitoPool
 from promptgauge.hosting.steps import steps_of
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.drivers.executions import ExecutionDriver
@@ -43,6 +44,7 @@ def open_aws_backend(env: Mapping[str, str], *, clock: Clock | None = None, clie
         read_settings(env, owner_requests_per_minute=OWNER_REQUESTS_PER_MINUTE),
         _ProviderEnv(clients, secret, env),
         steps_of,
+        CognitoPool(clients, pool) if (pool := env.get("PROMPTGAUGE_USER_POOL")) else None,
     )
 
 

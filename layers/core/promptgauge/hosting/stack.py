@@ -1,43 +1,15 @@
 """A deployed stack, reached by its name with the operator's own AWS credentials."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import SetupError
-
-if TYPE_CHECKING:
-    from promptgauge.storage.backends.clients import Clients
 
 
 @dataclass(frozen=True)
 class Stack:
     backend: Backend
     url: str
-    # None when people sign in through the operator's own issuer, which does its own inviting.
-    user_pool_id: str | None
-    clients: "Clients"
-
-    def invite(self, email: str) -> None:
-        """Has Cognito email a new temporary password, unless this person has already chosen their own."""
-        # Verified, because only someone who reads that email can sign in.
-        attributes = [{"Name": "email", "Value": email}, {"Name": "email_verified", "Value": "true"}]
-        request = {"Username": email, "UserAttributes": attributes, "DesiredDeliveryMediums": ["EMAIL"]}
-        if not self._ask_cognito("admin_create_user", "UsernameExistsException", **request):
-            # The only way in for someone whose invitation was lost or has expired.
-            self._ask_cognito("admin_create_user", "UnsupportedUserStateException", **request, MessageAction="RESEND")
-
-    def remove(self, email: str) -> None:
-        self._ask_cognito("admin_delete_user", "UserNotFoundException", Username=email)
-
-    def _ask_cognito(self, operation: str, unless: str, **request: object) -> bool:
-        from promptgauge.storage.backends.clients import aws_faults, ignoring
-
-        if self.user_pool_id:
-            with aws_faults("Cognito"), ignoring(unless):
-                getattr(self.clients["cognito-idp"], operation)(UserPoolId=self.user_pool_id, **request)
-                return True
-        return False
 
 
 def open_stack(name: str) -> Stack:
@@ -57,4 +29,6 @@ def open_stack(name: str) -> Stack:
     # The API's own settings, so that both agree on the plans.
     with aws_faults("Lambda"):
         env = clients["lambda"].get_function_configuration(FunctionName=outputs["ApiFunction"])["Environment"]
-    return Stack(open_aws_backend(env["Variables"], clients=clients), outputs["Url"], outputs.get("UserPool"), clients)
+    # A stack deployed by 0.1.0 names its pool only in its outputs.
+    variables = env["Variables"] | {"PROMPTGAUGE_USER_POOL": outputs.get("UserPool", "")}
+    return Stack(open_aws_backend(variables, clients=clients), outputs["Url"])

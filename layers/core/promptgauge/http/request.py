@@ -10,6 +10,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from promptgauge.jobs.backend import Backend
 from promptgauge.model import errors
 from promptgauge.model.service.account import Account
+from promptgauge.model.service.member import Member, Role, SignedIn
 
 F = TypeVar("F", bound=Callable[..., Any])
 Handler = Callable[[dict[str, Any], Any], dict[str, Any]]
@@ -28,7 +29,7 @@ class _Request(threading.local):
     event: APIGatewayProxyEventV2
     lambda_context: Any = None
     origin: str
-    account: Account | None
+    signed_in: SignedIn | None
 
 
 this_request = _Request()
@@ -47,15 +48,33 @@ def current_origin() -> str:
     return this_request.origin
 
 
-def signed_in_account() -> Account | None:
+def signed_in() -> SignedIn | None:
     """For public routes and error pages."""
-    return this_request.account
+    return this_request.signed_in
+
+
+def current_caller() -> SignedIn:
+    if this_request.signed_in is None:
+        raise errors.Unauthorized("Send `Authorization: Bearer API_KEY`, or sign in to the web app.")
+    return this_request.signed_in
 
 
 def current_account() -> Account:
-    if this_request.account is None:
-        raise errors.Unauthorized("Send `Authorization: Bearer API_KEY`, or sign in to the web app.")
-    return this_request.account
+    return current_caller().account
+
+
+def current_member() -> Member:
+    return current_caller().member
+
+
+def needs(role: Role) -> Callable[[F], F]:
+    """The least role that may use a route. Without it, a GET needs `viewer` and any other method `editor`."""
+
+    def mark(route: F) -> F:
+        vars(route)["role"] = role
+        return route
+
+    return mark
 
 
 def public(route: F) -> F:

@@ -36,7 +36,7 @@ def log_fault(fault: Exception) -> None:
 
 def _ids() -> dict[str, Any]:
     """Only what cannot be a user's text: the route's pattern, and arguments that have the form of our ids."""
-    context, account = this_request.context, this_request.account
+    context, caller = this_request.context, this_request.signed_in
     route = context.get("_route")
     ids = {
         name: value
@@ -45,7 +45,7 @@ def _ids() -> dict[str, Any]:
     }
     return ids | {
         "route": f"{route.method} {route.path}" if route and route.func.__name__ != "not_found_handler" else None,
-        "account_id": account.id if account else None,
+        "account_id": caller.account.id if caller else None,
         "request_id": this_request.event.request_context.get("requestId"),
     }
 

@@ -17,13 +17,13 @@ from pydantic_core import from_json, to_json
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.sessions import Sessions
-from promptgauge.http.request import SESSION_COOKIE, cookie, current_account, request_body, this_request
+from promptgauge.http.request import SESSION_COOKIE, cookie, current_caller, request_body, this_request
 from promptgauge.http.request_log import count_quota_refusal, log_fault, log_request
 from promptgauge.http.statuses import status_of
 from promptgauge.jobs.backend import Backend
 from promptgauge.model import errors
 from promptgauge.model.errors import PromptgaugeError
-from promptgauge.model.service.account import Account
+from promptgauge.model.service.member import Role, SignedIn
 from promptgauge.suites.requests import MAX_BODY_BYTES, refusal, require_storable
 
 # A Lambda's reply is JSON, whose escapes can triple a text. Base64 adds a third, whatever the text.
@@ -81,7 +81,7 @@ class Resolver(APIGatewayHttpResolver):
     def resolve(self, event: Mapping[str, Any], context: Any) -> dict[str, Any]:
         began = time.perf_counter()
         this_request.backend, this_request.lambda_context = self._backend, context
-        this_request.account, this_request.context = None, {}
+        this_request.signed_in, this_request.context = None, {}
         this_request.event = _Event(dict(event))
         headers = this_request.event.headers
         host = headers.get("host") or this_request.event.request_context.get("domainName")
@@ -95,9 +95,9 @@ class Resolver(APIGatewayHttpResolver):
     def _call_route(self, route: Route, route_arguments: dict[str, str]) -> ResponseBuilder[Any]:
         # Not a middleware: those come after validation, which would read a stranger's body.
         try:
-            this_request.account = self._sign_in()
+            this_request.signed_in = self._sign_in()
             if not getattr(route.func, "public", False):
-                current_account()
+                current_caller().require(_role_needed(route))
         except Exception as error:
             return ResponseBuilder(self._failed(error), self._serializer)
         with self._building:
@@ -105,7 +105,7 @@ class Resolver(APIGatewayHttpResolver):
                 route._build_middleware_stack(self._router_middlewares, self)
         return super()._call_route(route, route_arguments)
 
-    def _sign_in(self) -> Account | None:
+    def _sign_in(self) -> SignedIn | None:
         event, origin = this_request.event, this_request.origin
         scheme, _, api_key = event.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
@@ -126,6 +126,10 @@ class Resolver(APIGatewayHttpResolver):
         elif isinstance(error, errors.TooManyRequests):
             count_quota_refusal()
         return self._on_error(error)
+
+
+def _role_needed(route: Route) -> Role:
+    return getattr(route.func, "role", "viewer" if route.method in ("GET", "HEAD") else "editor")
 
 
 def _explained(fault: Exception) -> PromptgaugeError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import SetupError
@@ -11,6 +12,13 @@ from promptgauge.model.service.plan import Plan
 from promptgauge.model.service.settings import Settings
 from promptgauge.storage.backends.blobs import Blobs
 from promptgauge.storage.backends.table import Table
+
+
+class UserPool(Protocol):
+    def invite(self, email: str) -> None:
+        """Emails a new temporary password, unless this person has already chosen their own."""
+
+    def remove(self, email: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Backend:
     # The operator's provider keys and addresses. A function, because on AWS they are fetched and can change.
     provider_env: Callable[[], Mapping[str, str]]
     steps_of: Callable[["Backend", Job], Steps]
+    # None where people sign in through the operator's own issuer, which does its own inviting.
+    user_pool: UserPool | None = None
 
     def plan_of(self, account: Account) -> Plan:
         try:

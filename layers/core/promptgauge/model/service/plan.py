@@ -9,6 +9,8 @@ from promptgauge.model.shape import Shape
 
 class Plan(Shape):
     may_run: bool = True
+    # Whether people can be added to the account.
+    members: bool = False
     max_cases: int = Field(default=20, ge=0)
     max_input_chars: int = Field(default=10_000, ge=0)
     # Several prompts, and system and multi-turn messages, in place of one template.
@@ -47,8 +49,9 @@ def default_plans(owner_requests_per_minute: int | None) -> dict[str, Plan]:
     return {
         "free": Plan(may_run=False),
         "pro": Plan(),
-        "team": Plan(),
+        "team": Plan(members=True),
         "owner": Plan(
+            members=True,
             max_cases=100_000,
             max_input_chars=1_000_000,
             several_prompts=True,

@@ -5,7 +5,7 @@ accounts/A                     suite/S, cases-in/S, runs-in/S, source/…, suite
 accounts/A/gone                tombstones
 accounts/A/suites/S            case/C, run/R, upload/U/N, mark/R/N, file/F, import/F, hide/F
 accounts/A/suites/S/runs/R     results by position; blobs: spec, cases/N, scores/N
-directory                      account/A, email/…, identity/…
+directory                      account/A (with its members), email/…, member/…/A, person/…, identity/…
 active                         jobs that have not ended
 exports/A                      blobs only, apart from the rest so that they can expire
 """

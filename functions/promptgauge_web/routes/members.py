@@ -1,0 +1,62 @@
+"""The Members page."""
+
+from aws_lambda_powertools.event_handler.api_gateway import Router
+
+from promptgauge.http import services
+from promptgauge.http.request import current_account, current_backend, current_member, needs
+from promptgauge.model.errors import Conflict
+from promptgauge.model.service.member import ROLES
+from promptgauge_web.forms.form import Form, sent_form
+from promptgauge_web.rendering.replies import HttpReply, link, page, redirect
+
+router = Router()
+
+MEMBERS = "/app/members"
+
+
+@router.get(MEMBERS)
+def show_members(sent: Form | None = None) -> HttpReply:
+    return page(
+        "account/members.html",
+        sent=sent,
+        members=services.members().all(),
+        roles=ROLES,
+        may_add=services.plan().members,
+        sends_email=current_backend().user_pool is not None,
+    )
+
+
+@router.post(MEMBERS)
+@needs("admin")
+def add_member() -> HttpReply:
+    form = sent_form("member")
+    with form.attempt():
+        require_same_workspace(form)
+        services.invited(form.text("email"), form.text("role"))
+        return redirect(link(MEMBERS, done="member-added"))
+    return show_members(form)
+
+
+@router.post(f"{MEMBERS}/<member_id>/role")
+@needs("admin")
+def change_role(member_id: str) -> HttpReply:
+    form = sent_form("members")
+    with form.attempt():
+        services.members().set_role(member_id, form.text("role"))
+        return redirect(link(MEMBERS, done="role-changed"))
+    return show_members(form)
+
+
+@router.post(f"{MEMBERS}/<member_id>/remove")
+@needs("admin")
+def remove_member(member_id: str) -> HttpReply:
+    form = Form("members")
+    with form.attempt():
+        services.members().remove(member_id)
+        return redirect("/app/signed-out" if member_id == current_member().id else link(MEMBERS, done="member-removed"))
+    return show_members(form)
+
+
+def require_same_workspace(form: Form) -> None:
+    if form.text("workspace") not in ("", current_account().id):
+        raise Conflict("You have switched workspace since that page was opened. Check that this is the one you meant.")
