@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from tests.stack.template import ACCOUNT
+from tests.stack.template import ACCOUNT, POOLS
 
 _S3_ACTIONS = dict.fromkeys(["CreateMultipartUpload", "UploadPart", "CompleteMultipartUpload"], "PutObject")
 _TRANSACTED = {"Put": "PutItem", "Delete": "DeleteItem", "Update": "UpdateItem", "ConditionCheck": "ConditionCheckItem"}
@@ -30,8 +30,8 @@ def needs(service, operation, request):
             return {(f"states:{operation}", request.get("stateMachineArn") or request["executionArn"])}
         case "lambda", "Invoke":
             return {("lambda:InvokeFunction", f"arn:aws:lambda:us-east-1:{ACCOUNT}:function:{request['FunctionName']}")}
-        case "cognito-idp", _:  # the template's stand-in for the pool's ARN is its id
-            return {(f"cognito-idp:{operation}", request["UserPoolId"])}
+        case "cognito-idp", _:
+            return {(f"cognito-idp:{operation}", POOLS + request["UserPoolId"])}
         case "secretsmanager", _:
             return {(f"secretsmanager:{operation}", request["SecretId"])}
     return {(f"{service}:{operation}", "*")}

@@ -16,6 +16,7 @@ URL = "https://promptgauge.test"
 ACCOUNT = "123456789012"
 _FOLDER = tempfile.TemporaryDirectory(prefix="promptgauge-cdk-")
 # What moto's CloudFormation cannot make, or makes without the attributes that the template asks for.
+POOLS = f"arn:aws:cognito-idp:us-east-1:{ACCOUNT}:userpool/"
 _LEFT_OUT = (
     "ApiGatewayV2",
     "Cognito",
@@ -67,6 +68,8 @@ def create_stack(clients, template):
 
     def filled(node):
         match node:
+            case {"Fn::GetAtt": [name, "Arn"]} if left_out.get(name) == pool:
+                return POOLS + pool
             case {"Ref": name} | {"Fn::GetAtt": [name, _]} if name in left_out:
                 return left_out[name]
             case dict():
