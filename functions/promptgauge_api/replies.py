@@ -73,6 +73,7 @@ def suite_detail(suite: Suite, cases: Page[Case], runs: list[Run]) -> SuiteDetai
             summary.comparison = None
             for variant in summary.variants:
                 variant.slices, variant.flaky, variant.metrics = [], [], {}
+                variant.fields, variant.classes = [], None
     if len(to_json(summaries)) > PAGE_BYTES:
         for summary in summaries:
             summary.variants = []
@@ -120,6 +121,7 @@ def abridged(comparison: Comparison) -> Comparison:
 def _clip(checks: list[CheckResult]) -> None:
     for check in checks:
         check.reason, check.error = check.reason[:500], check.error and check.error[:500]
+        check.metrics = None
         _clip(check.checks or [])
 
 

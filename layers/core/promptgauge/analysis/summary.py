@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
 
+from promptgauge.analysis.breakdown import ClassTally, FieldTally
 from promptgauge.analysis.pairs import Rivals
 from promptgauge.analysis.slices import Slices
 from promptgauge.analysis.statistics import wilson
 from promptgauge.analysis.verdict import conclude
 from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.comparison import Metric
-from promptgauge.model.results.result import Score
+from promptgauge.model.results.result import Score, Stage
 from promptgauge.model.results.run import RunView, Subset
 from promptgauge.model.results.score import MAX_LABEL_CHARS, PASS_VALUES, by_case
 from promptgauge.model.results.summary import Average, FlakyCase, Latency, Summary, VariantSummary
@@ -113,6 +114,8 @@ class _Tally:
         self._priced = self._cached = self._judge_errors = self._flaky_count = 0
         self._truncated = self.unanswered = 0
         self._flaky: list[FlakyCase] = []
+        self._fields, self._classes = FieldTally(), ClassTally()
+        self._faults: Counter[Stage] = Counter()
         self._worst: list[tuple[tuple[float, float, float, float], int, str]] = []
 
     def add(self, repeats: list[Score]) -> tuple[list[float], list[float]]:
@@ -143,6 +146,8 @@ class _Tally:
             self._add_flaky(repeats, passes)
         if measured:
             self._add_metrics(repeats)
+            self._fields.add(repeats)
+        self._classes.add(repeats)
         return passes, judge_scores
 
     def _count(self, row: Score) -> None:
@@ -151,6 +156,8 @@ class _Tally:
         self._truncated += row.truncated
         self.unanswered += not row.answered
         self._judge_errors += row.judge_failed
+        if row.fault:
+            self._faults[row.fault] += 1
         if row.latency_ms is not None:
             self._latencies[row.latency_ms] += 1
         if row.total_tokens is not None:
@@ -221,6 +228,9 @@ class _Tally:
             cached=self._cached,
             worst=[case_id for _, case_id in worst],
             worst_positions=[position for position, _ in worst],
+            fields=self._fields.figures(),
+            classes=self._classes.classes(),
+            faults=dict(self._faults.most_common()),
             flaky=self._flaky,
             flaky_count=self._flaky_count,
         )

@@ -1,6 +1,8 @@
 """Every type of check, and what a case's checks need."""
 
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from promptgauge.checks.check import Check
@@ -43,9 +45,19 @@ _FAMILIES: tuple[tuple[type[Check], ...], ...] = (
     (AssertSet, AnyOf),
 )
 _KINDS = {prefix + kind.type: kind for prefix in ("", NOT) for family in _FAMILIES for kind in family}
+# These are imported when a suite first uses them: each module, whether its checks need a judge, and their types.
+_ON_DEMAND = (
+    ("deterministic.fields", False, ("json-fields",)),
+    ("retrieval.ranking", False, ("retrieval",)),
+    ("retrieval.judged", True, ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")),
+)
+_MODULES = {
+    prefix + name: (module, judged) for prefix in ("", NOT) for module, judged, names in _ON_DEMAND for name in names
+}
 _GRADED = frozenset(name for name, kind in _KINDS.items() if kind.judge_calls)
+_GRADED |= {name for name, (_, judged) in _MODULES.items() if judged}
 # Without `not-`, which each of them takes.
-CHECK_TYPES = tuple(name for name in _KINDS if not name.startswith(NOT))
+CHECK_TYPES = tuple(name for name in (*_KINDS, *_MODULES) if not name.startswith(NOT))
 
 
 def build(spec: CheckSpec, case: Case) -> Check:
@@ -131,8 +143,8 @@ def _validate(spec: CheckSpec, case: Case, local: LocalAccess | None, depth: int
     kind = _kind(spec.type)
     try:
         kind(filled(spec, case, local), case.expected).validate()
-        if spec.transform:
-            scripts.validate_transform(spec.transform)
+        for transform in filter(None, (spec.transform, spec.context_transform)):
+            scripts.validate_transform(transform)
         if spec.checks and not issubclass(kind, AssertSet):
             raise InvalidInput("only an assert-set or any-of holds other checks.")
         if depth > MAX_DEPTH:
@@ -143,10 +155,14 @@ def _validate(spec: CheckSpec, case: Case, local: LocalAccess | None, depth: int
         _validate(inner, case, local, depth + 1)
 
 
+@cache
 def _kind(name: str) -> type[Check]:
     if name in _KINDS:
         return _KINDS[name]
-    nearest = closest(name[:100], _KINDS, cutoff=0)
+    if name in _MODULES:
+        kinds: tuple[type[Check], ...] = import_module(f"promptgauge.checks.{_MODULES[name][0]}").CHECKS
+        return next(kind for kind in kinds if kind.type == name.removeprefix(NOT))
+    nearest = closest(name[:100], (*_KINDS, *_MODULES), cutoff=0)
     raise InvalidInput(f"There is no check of type '{name[:100]}'. The nearest is '{nearest}'.")
 
 
@@ -163,4 +179,5 @@ def _graded(case: Case) -> Iterator[graded.GradedCheck]:
 
 
 def _transforms(case: Case) -> Iterator[str]:
-    return filter(None, (case.transform, *(spec.transform for spec in _walk(case.all_checks))))
+    own = (script for spec in _walk(case.all_checks) for script in (spec.transform, spec.context_transform))
+    return filter(None, (case.transform, *own))

@@ -30,6 +30,8 @@ class CheckInput:
     local: LocalAccess | None
     # Without one, only the checks that need none are run.
     judge: Judge | None
+    # The output before the case's transform and the check's.
+    reply: Any = None
 
     @property
     def its_judge(self) -> Judge:
@@ -38,6 +40,13 @@ class CheckInput:
 
     def holding(self, output: Any) -> "CheckInput":
         return replace(self, output=output, text=output if isinstance(output, str) else as_json(output))
+
+    def untransformed(self) -> "CheckInput":
+        return self.holding(self.reply)
+
+    def without_variable(self, name: str) -> "CheckInput":
+        variables = {key: value for key, value in self.case.variables.items() if key != name}
+        return replace(self, case=self.case.model_copy(update={"variables": variables}))
 
     @property
     def input(self) -> str:
@@ -83,6 +92,7 @@ class CheckInput:
             "provider": {"id": model.id, "label": model.name},
             "toolCalls": result.tool_calls or [],
             "transcript": self._transcript() if is_local(script) or "transcript" in script else None,
+            "metadata": result.reply_metadata or {},
             "providerResponse": {
                 "output": self.output,
                 "metadata": result.reply_metadata or {},

@@ -8,6 +8,7 @@ from promptgauge.checks.catalogue import NOT, build, checks_of, is_deterministic
 from promptgauge.checks.check import CheckVerdict, NoVerdict, quoted
 from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.deterministic.words import term_coverage
+from promptgauge.checks.fault import at_fault
 from promptgauge.checks.json_values import parse_json
 from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
 from promptgauge.checks.judged.graded import judge_by_rubric
@@ -116,9 +117,11 @@ async def _transformed(subject: CheckInput) -> CheckInput:
     ):
         subject = subject.holding(data)
     # With a simulated user the output is the whole dialogue, whose replies have each been transformed.
-    for transform in (None if subject.case.simulated_user else subject.variant.model.transform, subject.case.transform):
-        if transform:
-            subject = await subject.transformed(transform)
+    if subject.variant.model.transform and not subject.case.simulated_user:
+        subject = await subject.transformed(subject.variant.model.transform)
+    subject.reply = subject.output
+    if subject.case.transform:
+        subject = await subject.transformed(subject.case.transform)
     if result.raw_output is not None or subject.variant.model.transform or subject.case.transform:
         result.output, result.raw_output = subject.text, None if subject.text == own_text else own_text
     return subject
@@ -230,6 +233,8 @@ def _conclude(result: Result, specs: list[CheckSpec], threshold: float | None) -
             result.status, result.error = "error", error.detail
         else:
             result.status, result.score = "passed" if verdict.passed else "failed", verdict.score
+            if not verdict.passed and (fault := at_fault(checks)):
+                result.fault = fault
 
 
 def _all(checks: list[CheckResult]) -> Iterator[CheckResult]:

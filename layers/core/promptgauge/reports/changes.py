@@ -1,6 +1,6 @@
 """A comparison's figures as text, in its metric's own unit."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from promptgauge.analysis.metrics import OWN
 from promptgauge.model.results.comparison import Comparison, Metric, VariantComparison
@@ -15,7 +15,8 @@ METRIC_NAMES = {
 }
 
 
-class ChangeFigures(NamedTuple):
+@dataclass(frozen=True)
+class ChangeFigures:
     before: str
     after: str
     change: str

@@ -13,6 +13,7 @@ from promptgauge.model.results.result import CheckResult, Result
 from promptgauge.model.results.run import RunView
 from promptgauge.model.results.summary import Average, Slice, Summary, VariantSummary
 from promptgauge.model.wording import amount, cost, count, duration, one_line, percent
+from promptgauge.reports.breakdown import breakdown_figures
 
 _ERROR_GROUPS = 5
 # These hold the output to the expected text itself, which leaves term coverage nothing to add.
@@ -82,7 +83,11 @@ def variant_figures(variant: VariantSummary, summary: Summary, *, brief: bool = 
     terms = None if brief and variant.graded else variant.term_coverage
     averages = [("Judge", variant.judge_score), ("Term coverage", terms)]
     yield from ((label, _average(average, variant, brief)) for label, average in averages if average)
-    for name, average in variant.metrics.items():
+    if variant.faults:
+        yield "At fault", ", ".join(f"{stage} {failures:,}" for stage, failures in variant.faults.items())
+    yield from breakdown_figures(variant)
+    fields = {field.path for field in variant.fields}
+    for name, average in (metric for metric in variant.metrics.items() if metric[0] not in fields):
         of_all = (one.metrics[name] for one in summary.variants if name in one.metrics)
         unit = "share" if all(0 <= one.min <= one.max <= 1 for one in of_all) else "number"
         yield name, _average(average, variant, brief, unit)
@@ -139,7 +144,11 @@ def reason_of(result: Result) -> str:
     short = [check for check in result.checks if check.passed is False]
     short = short or [check for check in result.checks if check.score is not None and check.score < 1]
     reasons = "; ".join(f"{check.type}: {check.reason}" if check.reason else check.type for check in short)
-    return reasons or result.judge_reason or ""
+    return blame(result) + (reasons or result.judge_reason or "")
+
+
+def blame(result: Result) -> str:
+    return f"{result.fault.capitalize()} is at fault. " if result.fault else ""
 
 
 def _headline(standing: Standing, summary: Summary, verdict: Comparison | None) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from promptgauge.checks.check import Check, CheckVerdict, NoVerdict, quoted, som
 from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.judge import Judge
 from promptgauge.checks.judged.briefing import briefing
-from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser
+from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser, yes_or_no
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Message, Model, Prompt
@@ -19,8 +19,6 @@ from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import fill_prompt, prompt_names
 from promptgauge.templates.render import as_json
 
-_ANSWERS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}
-_ANSWERS |= {"1": True, "passed": True, "0": False, "failed": False}
 _SUPPLIED = ("input", "output", "completion", "rubric", "ideal", "criteria")
 _CATEGORIES = {
     "A": ("subset", "The output says part of what the reference says, and agrees with it."),
@@ -100,9 +98,7 @@ class LlmRubric(GradedCheck):
         number = found.get("score")
         if said is None:
             return self.scored(on_scale(number, self.low, self.high), remark(found))
-        passed = _ANSWERS.get(str(said).strip().lower())
-        if passed is None:
-            raise ValueError("Its `pass` is neither true nor false.")
+        passed = yes_or_no({"pass": said}, "pass")
         score = float(passed) if number is None else on_scale(number, self.low, self.high)
         return CheckVerdict(passed and reaches(score, self.spec.threshold or 0), score, remark(found))
 

@@ -13,6 +13,8 @@ from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict
 MAX_CANDIDATES = 20
 MAX_FIELDS = 500
 MAX_KEPT_CHARS = 4000
+_ANSWERS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}
+_ANSWERS |= {"1": True, "passed": True, "0": False, "failed": False}
 _COMMENTS = re.compile(rf"({STRING}|{SINGLY_QUOTED})|{COMMENT}", re.DOTALL)
 _LOOSE = re.compile(rf"({STRING}|{SINGLY_QUOTED})|,(?=\s*+[}}\]])|\b([A-Za-z_]\w*+)(\s*+:)?", re.DOTALL)
 _IN_A_STRING = re.compile(r"""\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})|(\\'|\\|")""")
@@ -51,6 +53,12 @@ def on_scale(score: Any, low: float, high: float) -> float:
             if low <= float(score) <= high:
                 return (float(score) - low) / (high - low)
     raise ValueError(f"The score is not a number from {low:g} to {high:g}.")
+
+
+def yes_or_no(found: dict[str, Any], key: str) -> bool:
+    if (answer := _ANSWERS.get(str(found.get(key)).strip().lower())) is None:
+        raise ValueError(f"Its `{key}` is neither true nor false.")
+    return answer
 
 
 def remark(found: dict[str, Any], key: str = "reason") -> str:

@@ -25,6 +25,8 @@ class CheckSpec(Shape):
     weight: float = Field(default=1.0, ge=0)
     metric: str | None = None
     transform: str | None = None
+    # A script that finds the retrieved passages in the output.
+    context_transform: str | None = Field(default=None, exclude_if=lambda script: script is None)
     judge: Model | None = None
     rubric_prompt: str | list[dict[str, Any]] | None = None
     scale: tuple[float, float] | None = None

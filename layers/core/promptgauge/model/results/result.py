@@ -10,6 +10,7 @@ from promptgauge.model.results.transcript import Step
 from promptgauge.model.shape import Shape
 
 ResultStatus = Literal["passed", "failed", "ungraded", "pending", "error"]
+Stage = Literal["retrieval", "generation"]
 
 
 class CheckResult(Shape):
@@ -75,6 +76,8 @@ class Result(Shape):
     judge_score: float | None = None
     judge_reason: str | None = None
     judge_error: str | None = None
+    # For a failure of an app that retrieves, where its checks can tell.
+    fault: Stage | None = Field(default=None, exclude_if=lambda fault: fault is None)
     checks: list[CheckResult] = Field(default_factory=list)
     latency_ms: int | None = None
     total_tokens: int | None = None
@@ -145,3 +148,9 @@ class Score(NamedTuple):
     # The same for errors that begin alike, and 0 for none.
     error_digest: int
     judge_error_digest: int
+    # For a case with an expected text: that text, or "" if it is too long to be a label; and the output, cut short.
+    expected_label: str | None = None
+    given_label: str | None = None
+    # Those of `metrics` that are the fields of JSON.
+    fields: list[str] | None = None
+    fault: Stage | None = None

@@ -10,7 +10,7 @@ from zlib import crc32
 from pydantic_core import to_json
 
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.results.result import Result, Score
+from promptgauge.model.results.result import CheckResult, Result, Score
 
 PASS_VALUES = {"passed": 1.0, "failed": 0.0}
 MAX_LABEL_CHARS = 120
@@ -52,6 +52,9 @@ def score_of(result: Result, case: Case) -> Score:
         result.truncated,
         _error_digest(result.error) if result.status == "error" else 0,
         0 if result.judge_error is None else _error_digest(result.judge_error),
+        *_class_labels(result, case),
+        fields=[*_fields(result.checks)] or None if result.metrics else None,
+        fault=result.fault,
     )
 
 
@@ -62,6 +65,32 @@ def by_case(scores: Iterable[Score]) -> Iterator[tuple[str, dict[str, list[Score
         for row in rows:
             repeats.setdefault(row.variant, []).append(row)
         yield case_id, repeats
+
+
+def _class_labels(result: Result, case: Case) -> tuple[str | None, str | None]:
+    expected = case.expected
+    if not expected:
+        for spec in case.checks:
+            if spec.type in ("equals", "exact") and type(spec.value) in (str, int, bool):
+                expected = None if spec.transform or spec.uses_env else str(spec.value)
+                break
+    if not expected:
+        return None, None
+    expected = expected.strip()
+    if len(expected) > MAX_LABEL_CHARS or "\n" in expected or expected.startswith(("{", "[")):
+        return "", None
+    if result.output is None or result.status == "error":
+        return expected, None
+    output = result.output.strip()
+    return expected, output if len(output) <= MAX_LABEL_CHARS else ""
+
+
+def _fields(checks: list[CheckResult]) -> Iterator[str]:
+    for check in checks:
+        if check.type == "json-fields":
+            yield from check.metrics or ()
+        elif check.checks:
+            yield from _fields(check.checks)
 
 
 def _error_digest(error: str | None) -> int:

@@ -2,7 +2,9 @@
 
 from pydantic import Field
 
+from promptgauge.model.results.breakdown import Classes, FieldFigure
 from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.result import Stage
 from promptgauge.model.shape import Shape
 
 
@@ -86,6 +88,12 @@ class VariantSummary(Shape):
     # The first few of `flaky_count`.
     flaky: list[FlakyCase] = Field(default_factory=list)
     flaky_count: int = 0
+    # From `json-fields`, weakest first.
+    fields: list[FieldFigure] = Field(default_factory=list)
+    # Where the expected texts are labels.
+    classes: Classes | None = None
+    # Failed results, by the stage that was at fault.
+    faults: dict[Stage, int] = Field(default_factory=dict)
 
 
 class Summary(Shape):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import astuple
 from itertools import chain
 
 from promptgauge.model.results.comparison import Comparison
@@ -9,6 +10,7 @@ from promptgauge.model.results.result import Result
 from promptgauge.model.results.summary import Summary
 from promptgauge.model.wording import count, interval, one_line, p_value, percent
 from promptgauge.reports import highlights
+from promptgauge.reports.breakdown import breakdowns
 from promptgauge.reports.changes import change_figures, change_heading, measured_by
 from promptgauge.reports.report import Report
 
@@ -78,7 +80,7 @@ def _comparison(report: Report, comparison: Comparison, title: str) -> Iterator[
         (
             [
                 *(_code(one.candidate), f"{one.verdict} ({p_value(one.p_value)})", f"{one.cases:,}"),
-                *map(_prose, change_figures(one, comparison)),
+                *map(_prose, astuple(change_figures(one, comparison))),
                 *(f"{one.regressed_count:,}", f"{one.improved_count:,}"),
             ]
             for one in comparison.comparisons
@@ -94,7 +96,10 @@ def _comparison(report: Report, comparison: Comparison, title: str) -> Iterator[
 def _variant(found: highlights.VariantHighlights, summary: Summary) -> Iterator[str]:
     variant = found.summary
     yield from ("", f"#### {_code(variant.name)}", "")
-    yield from (f"- {_prose(label)}: {text}" for label, text in highlights.variant_figures(variant, summary))
+    yield from (f"- {_prose(label)}: {_prose(text)}" for label, text in highlights.variant_figures(variant, summary))
+    for table in breakdowns(variant, 10, matrix=False):
+        yield from ("", f"**{table.title}**")
+        yield from _table(table.header, ([*map(_code, row[: table.texts]), *row[table.texts :]] for row in table.rows))
     yield from _table(
         ["Weakest slices", "Passed"],
         (

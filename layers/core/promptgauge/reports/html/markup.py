@@ -12,7 +12,7 @@ from promptgauge.analysis.gate import comparison_tone
 from promptgauge.analysis.standing import standing_of
 from promptgauge.model import wording
 from promptgauge.model.results.result import Result
-from promptgauge.reports import changes, highlights
+from promptgauge.reports import breakdown, changes, highlights
 from promptgauge.reports.html import charts
 from promptgauge.templates.render import as_json
 
@@ -39,7 +39,7 @@ def environment(*folders: Path, **names: Any) -> Environment:
     filters |= {"clipped": excerpt, "shown": shown, "reason": _reason, "standing": standing_of}
     filters |= {"leading_score": highlights.leading_score, "slice_figure": highlights.slice_figure}
     filters |= {"weakest_slices": highlights.weakest_slices, "comparison_tone": comparison_tone}
-    for worded in (changes.change_figures, changes.change_heading, changes.measured_by):
+    for worded in (breakdown.breakdowns, changes.change_figures, changes.change_heading, changes.measured_by):
         filters[worded.__name__] = worded
     for chart in (charts.interval_chart, charts.slice_chart, charts.history_chart):
         filters[chart.__name__] = _drawn(chart)
@@ -67,7 +67,9 @@ def _reason(result: Result) -> str:
     """Whoever typed a term into Must include has never met `icontains`, so a check's type is left to its details."""
     reasons = [check.reason for check in result.checks if check.passed is False]
     return (
-        "\n".join(reasons) if result.status == "failed" and reasons and all(reasons) else highlights.reason_of(result)
+        highlights.blame(result) + "\n".join(reasons)
+        if result.status == "failed" and reasons and all(reasons)
+        else highlights.reason_of(result)
     )
 
 

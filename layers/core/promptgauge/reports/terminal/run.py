@@ -14,6 +14,7 @@ from promptgauge.model.results.score import by_case
 from promptgauge.model.results.summary import Summary, VariantSummary
 from promptgauge.model.wording import count, interval, percent
 from promptgauge.reports import highlights
+from promptgauge.reports.breakdown import breakdowns
 from promptgauge.reports.repeats import SEVERITY, passed_and_graded
 from promptgauge.reports.terminal.comparison import output_text, print_changes, print_regressions
 from promptgauge.reports.terminal.screen import BAD, COLOURS, DOUBTFUL, QUIET, Cell, Screen, joined, text
@@ -53,6 +54,7 @@ def print_run(
         if details := list(_details(variant, summary)):
             screen.heading(variant.summary.name)
             screen.details(details, _LABEL_WIDTH)
+        _breakdowns(screen, variant.summary)
     if summary.unsliced_keys:
         screen.gap()
         screen.say(f"Too many values to slice by: {', '.join(summary.unsliced_keys)}", QUIET)
@@ -94,6 +96,14 @@ def _bar(variant: VariantSummary) -> Text:
     low, high, at = (round(share * last) for share in (*variant.pass_rate_interval, variant.pass_rate))
     span = "━" * (at - low) + "●" + "━" * (high - at)
     return Text.assemble(("·" * low, QUIET), (span, "cyan"), ("·" * (last - high), QUIET))
+
+
+def _breakdowns(screen: Screen, variant: VariantSummary) -> None:
+    labels = variant.classes.labels if variant.classes else []
+    fits = sum(len(one.label) + 2 for one in labels) + 2 * _LABEL_WIDTH + 12 <= screen.width
+    for table in breakdowns(variant, _MAX_CASES, matrix=fits):
+        screen.heading(table.title, QUIET)
+        screen.table(table.header, table.rows, ("w" * table.texts).ljust(len(table.header), "r"))
 
 
 def _details(found: highlights.VariantHighlights, summary: Summary) -> Iterator[tuple[Cell, Cell]]:

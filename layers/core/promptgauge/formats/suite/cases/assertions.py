@@ -29,6 +29,9 @@ _UNSUPPORTED = re.compile(
     r"(is|contains|context|model-graded|answer|perplexity|select)-[a-z-]+|gleu|meteor|moderation|webhook"
 )
 _JUDGED_BY = {"similar": "embedding"} | dict.fromkeys(("llm-rubric", "factuality", "g-eval", "criteria"), "text")
+# Their verdicts have shapes of their own, which a suite's `rubricPrompt` would not ask for.
+_OWN_PROMPT = ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")
+_JUDGED_BY |= dict.fromkeys(_OWN_PROMPT, "text")
 
 
 @dataclass(slots=True)
@@ -65,7 +68,7 @@ class DraftCheck:
             spec.checks = [member.fill(variables, parsing, options) for member in self.members]
         if self.judged_by:
             spec.judge = spec.judge or options.get(self.judged_by)
-        if self.judged_by == "text":
+        if self.judged_by == "text" and not spec.type.endswith(_OWN_PROMPT):
             spec.rubric_prompt = spec.rubric_prompt or options.get("rubricPrompt")
         if "factuality" in options and spec.type.endswith("factuality"):
             spec.config = options["factuality"] | (spec.config or {})
@@ -76,7 +79,17 @@ class DraftCheck:
         compares_data = self.spec.type.endswith("equals") and isinstance(value, str)
         if compares_data and isinstance(data := value_named(value, variables), dict | float):
             return data
-        return fill(value, variables)
+        return _filled_fields(value, variables) if self.spec.type.endswith("json-fields") else fill(value, variables)
+
+
+def _filled_fields(value: Any, variables: Mapping[str, Any]) -> Any:
+    """A field that is nothing but a variable keeps that variable's type."""
+    if isinstance(value, dict):
+        return {key: _filled_fields(entry, variables) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_filled_fields(entry, variables) for entry in value]
+    named = value_named(value, variables) if isinstance(value, str) else None
+    return named if isinstance(named, dict | list | int | float) else fill(value, variables)
 
 
 def read_checks(
@@ -174,6 +187,7 @@ def _check(entry: Any, place: str, folder: Folder, parsing: ParseContext, sees_e
         },
         value=value,
         transform=folder.script(fields["transform"]) if "transform" in fields else None,
+        context_transform=folder.script(fields["contextTransform"]) if "contextTransform" in fields else None,
         judge=_judge(fields.get("provider"), place_of(entry, "provider", place), folder, parsing, kind),
         rubric_prompt=rubric_prompt(fields.get("rubricPrompt"), folder, parsing, sees_env),
         checks=[member.spec for member in members] if "assert" in fields else None,

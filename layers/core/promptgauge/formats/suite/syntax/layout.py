@@ -233,6 +233,7 @@ CHECK = Section(
         "weight": KeyRule(NUMBER, "Its share of the case's score. At 0 it cannot fail the case."),
         "metric": KeyRule(TEXT, "A name to report its score under."),
         "transform": KeyRule(TEXT, "A script that rewrites the output for this check alone."),
+        "contextTransform": KeyRule(TEXT, "A script that finds the retrieved passages in the output."),
         "provider": KeyRule(TEXT + MAP, "Its own judge."),
         "rubricPrompt": KeyRule(TEXT + LIST, "The judge's prompt."),
         "scale": KeyRule(LIST, "The least and greatest score that rubricPrompt asks for."),

@@ -1,0 +1,1 @@
+"""Checks of an app that retrieves passages and answers from them."""
