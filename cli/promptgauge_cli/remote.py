@@ -4,6 +4,7 @@ import click
 
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
+from promptgauge.library.local.fewer_cases import fewer_cases
 from promptgauge.library.local.outcome import Outcome, refuse_overwriting
 from promptgauge.library.local.runner import Runner
 from promptgauge.library.remote.client import Client
@@ -22,7 +23,7 @@ def run_remotely(url: str, runner: Runner, request: EvalRequest) -> Outcome:
     for note in dict.fromkeys(local.notes):
         runner.on_note(note)
     client = click.get_current_context().with_resource(Client(url, key))
-    run = start_remote(client, evaluation)
+    run = start_remote(client, evaluation, fewer_cases(request, conclusion.rules, conclusion.baseline))
     try:
         return conclusion.measure(client.wait(run, runner.on_progress))
     except KeyboardInterrupt:

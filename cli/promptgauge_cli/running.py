@@ -7,6 +7,7 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 import click
+from pydantic_core import to_json
 
 from promptgauge.formats.environment import read_env
 from promptgauge.formats.suite.request import EvalRequest
@@ -43,6 +44,12 @@ def say_note(note: str) -> None:
     click.echo(f"Note: {one_line(note, 1000)}", err=True)
 
 
+def _print_pick(outcome: Outcome) -> None:
+    run = outcome.run
+    found = run.pick.model_dump(exclude={"outcomes"}) if run.pick else dict.fromkeys(("winner", "calls", "fullCalls"))
+    click.echo(to_json(found | {"reason": " ".join(outcome.gate.reasons), "runId": run.id}, indent=2))
+
+
 @stopping_in_good_order()
 def run_and_report(runner: Runner, options: Options, run: Callable[[], Outcome]) -> NoReturn:
     try:
@@ -63,7 +70,10 @@ def run_and_report(runner: Runner, options: Options, run: Callable[[], Outcome])
             raise SetupError("\n".join(halted))
         # The gate decides the exit code even if the reader has gone, which rich answers by exiting.
         with suppress(BrokenPipeError, SystemExit):
-            outcome.print(table=not options["no_table"], verbose=options["verbose"])
+            if options.get("as_json"):
+                _print_pick(outcome)
+            else:
+                outcome.print(table=not options["no_table"], verbose=options["verbose"])
     finally:
         for path in outcome.reports:
             outcome.write(path)

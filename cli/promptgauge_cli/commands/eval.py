@@ -19,6 +19,9 @@ _EXCLUDES = {
 @shared.variants
 @shared.grading
 @shared.filters
+@click.option("--sample", type=shared.COUNT, metavar="N", help="Run only a random N cases.")
+@click.option("--stop-early", is_flag=True, help="Take cases in a random order, and stop once the result is settled.")
+@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Makes the random choice or order repeatable.")
 @click.option("--repeat", type=click.IntRange(1, 1000), metavar="N", help="Run each case N times.")
 @shared.calls
 @click.option("--dry-run", is_flag=True, help="Print the number of calls and an estimate of their cost, and stop.")
@@ -34,6 +37,10 @@ def command(**options: Any) -> None:
     Exits with 0 if the gate held, 100 if it did not, and 101 if it would have but results are missing. With no gate
     option, every graded result must pass.
     """
+    evaluate(options)
+
+
+def evaluate(options: dict[str, Any]) -> None:
     for mode, others in _EXCLUDES.items():
         for other in others:
             if options[mode] and options[other]:
@@ -63,6 +70,10 @@ def _print_estimate(request: "EvalRequest", plan: "Plan") -> None:
     from promptgauge.reports.terminal.screen import Screen
 
     evaluation = load_evaluation(request)
+    if request.sample:
+        from promptgauge.engine.sampling import drawn
+
+        evaluation.cases = drawn(evaluation.cases, request.seed or 0, request.sample, shuffle=False)
     estimate = wait_for(estimate_run(evaluation, plan))
     screen = Screen(None)
     screen.notes(dict.fromkeys(evaluation.local.notes))
@@ -71,6 +82,8 @@ def _print_estimate(request: "EvalRequest", plan: "Plan") -> None:
         f"{estimate.model_calls:,} to models and {estimate.judge_calls:,} to judges. None was made.",
         "bold",
     )
+    if request.stop_early or request.pick:
+        screen.say("That is the most. The run stops as soon as it is settled.")
     for usage in estimate.usage:
         price = "price unknown" if usage.cost_usd is None else cost(usage.cost_usd)
         screen.say(f"  {usage.model}: {count(usage.calls, 'call')}, {price}")

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from promptgauge.library.local.evaluate import compare, evaluate
+    from promptgauge.library.local.evaluate import compare, evaluate, pick
     from promptgauge.library.local.improve_prompt import improve_prompt
     from promptgauge.library.local.improvement import Improvement
     from promptgauge.library.local.outcome import Outcome
@@ -21,6 +21,7 @@ __all__ = [
     "compare",
     "evaluate",
     "improve_prompt",
+    "pick",
     "sweep",
 ]
 
@@ -34,6 +35,7 @@ _MODULES = {
     "compare": "library.local.evaluate",
     "evaluate": "library.local.evaluate",
     "improve_prompt": "library.local.improve_prompt",
+    "pick": "library.local.evaluate",
     "sweep": "library.local.sweep",
 }
 

@@ -149,7 +149,7 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
             part = indexes[start : start + at_once]
             cases = ((index, case) for index in part if (case := frozen.case(index)))
             view.store.delete([slot.position for index, case in cases for slot in view.spec.slots(index, case)])
-            for window in {index // frozen.manifest.window_cases for index in part}:
+            for window in set(map(frozen.manifest.window_of, part)):
                 view.store.erase_scores(window, view.gone)
             frozen.erase(part)  # last: it is how a purge that is taken twice knows that there is work left
             yield 0

@@ -8,6 +8,7 @@ from promptgauge.analysis.metrics import BOUNDED, is_lower_better, require_metri
 from promptgauge.analysis.pairs import Measurement, Pairs, Rivals, measure
 from promptgauge.analysis.partners import Partners, partners_of, was_named
 from promptgauge.analysis.standing import deletion_caveat, standing_of
+from promptgauge.analysis.stopped import look_of
 from promptgauge.analysis.verdict import conclude
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison, Metric
@@ -53,6 +54,10 @@ def compare_variants(
     return _concluded(rivals.pairs, metric, {"run": view})
 
 
+def paired_runs(baseline: RunView, candidate: RunView, metric: Metric) -> list[Pairs]:
+    return _paired(baseline, candidate, partners_of(_names(baseline), _names(candidate)), metric, False)
+
+
 def _most_telling(compared: Callable[[Metric], Comparison]) -> Comparison:
     level = None
     for metric in BOUNDED:
@@ -82,7 +87,7 @@ def _paired(
         for names, pairs, earlier in waiting:
             if rows := repeats.get(names.candidate):
                 pairs.add(case_id, earlier.pop(case_id, None), measure(rows, metric))
-    for _, pairs, earlier in waiting:
+    for _, pairs, earlier in () if candidate.run.stopped_early else waiting:
         for case_id, measurement in earlier.items():
             pairs.add(case_id, measurement, None)
     return [pairs for _, pairs, _ in waiting]
@@ -90,7 +95,8 @@ def _paired(
 
 def _concluded(all_pairs: list[Pairs], metric: Metric, sides: dict[str, RunView]) -> Comparison:
     by_outcome = any(view.run.partial and view.run.partial.by_outcome for view in sides.values())
-    comparison = conclude(all_pairs, metric, within_run=len(sides) == 1, by_outcome=by_outcome)
+    look = look_of(*(view.run for view in reversed(sides.values())))
+    comparison = conclude(all_pairs, metric, within_run=len(sides) == 1, by_outcome=by_outcome, look=look)
     if comparison is None:
         measure = "a judge's score" if metric == "judge" else "a pass or a fail" if metric in BOUNDED else metric
         why = next((pairs.why_unpaired for pairs in all_pairs if pairs.unpaired), "there are no results")

@@ -76,10 +76,12 @@ def apply_gate(
     summary = run.summary
     if summary is None or not summary.total:
         return Gate("failed", ["The run has no results to look at."])
+    if run.stop_rule and run.stop_rule.pick:
+        return _pick_gate(run)
     findings = []
     # A variant with no results was named by no case, or the run stopped before it, which is a gap.
     for variant in (variant for variant in summary.variants if variant.total):
-        if finding := _on_its_own(variant, min_pass_rate, comparison):
+        if finding := _on_its_own(variant, min_pass_rate, comparison, stopped=run.stopped_early is not None):
             findings.append((finding[0], _about(variant.name, summary, finding[1])))
     standing = standing_of(run)
     gaps = standing.gaps.copy()
@@ -114,11 +116,20 @@ def comparison_tone(comparison: Comparison) -> str:
     return comparison.verdict if outcome == "held" else "worse" if outcome == "failed" else "incomplete"
 
 
+def _pick_gate(run: Run) -> Gate:
+    gaps = standing_of(run).gaps
+    if run.pick is None:
+        return Gate("incomplete", [*gaps, "The race did not finish, so nothing was picked."])
+    return Gate("failed" if run.pick.winner is None else "incomplete" if gaps else "held", [*gaps, run.pick.reason])
+
+
 def _about(name: str, summary: Summary, sentence: str) -> str:
     return f"{name}: {sentence}" if len(summary.variants) > 1 else sentence[0].upper() + sentence[1:]
 
 
-def _on_its_own(variant: VariantSummary, minimum: float | None, comparison: Comparison | None) -> _Finding | None:
+def _on_its_own(
+    variant: VariantSummary, minimum: float | None, comparison: Comparison | None, *, stopped: bool
+) -> _Finding | None:
     rate = variant.pass_rate
     if rate is None:
         if not variant.ungraded:
@@ -130,6 +141,8 @@ def _on_its_own(variant: VariantSummary, minimum: float | None, comparison: Comp
     basis = f" That rests on the {basis} results that were graded." if variant.graded < variant.total else ""
     if minimum is not None:
         met = rate >= minimum - TOLERANCE
+        if met and stopped and (low := (variant.pass_rate_interval or (0.0,))[0]) < minimum - TOLERANCE:
+            return False, f"the run stopped with a pass rate that may be as low as {percent(low)}, under the minimum."
         shown = percent(rate) if met or percent(rate) != percent(minimum) else f"{rate:.4%}"
         against = f"{'meets' if met else 'is below'} the minimum of {minimum * 100:g}%"
         return met, f"the pass rate of {shown} {against}.{basis}"

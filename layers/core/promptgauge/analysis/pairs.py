@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from promptgauge.analysis.metrics import UNITS, value_of
-from promptgauge.analysis.statistics import ALPHA, cases_needed, difference_interval
+from promptgauge.analysis.statistics import ALPHA, cases_needed
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Gap, Metric, VariantComparison, Verdict
 from promptgauge.model.results.result import Score
@@ -147,14 +147,16 @@ class Pairs:
     def now_passing(self) -> str:
         return f"{self._after.count(1.0):,} of {len(self):,} now pass"
 
-    def conclude(self, differences: Counter[float], p: float, comparisons: int) -> VariantComparison:
+    def conclude(
+        self, differences: Counter[float], p: float, comparisons: int, interval: tuple[float, float]
+    ) -> VariantComparison:
         observations = self.observations()
         cases = len(observations)
         baseline_mean, candidate_mean = (sum(side) / cases for side in zip(*observations.values(), strict=True))
         gain = self._full_gain()
         delta = round((candidate_mean - baseline_mean) / gain, 12) + 0.0
         verdict: Verdict = "inconclusive" if p >= ALPHA else "better" if delta > 0 else "worse"
-        low, high = difference_interval(differences)
+        low, high = interval
         # Zero is inside the interval exactly when the verdict is inconclusive.
         low = max(low, 0.0) if verdict == "better" else min(low, 0.0)
         high = min(high, 0.0) if verdict == "worse" else max(high, 0.0)

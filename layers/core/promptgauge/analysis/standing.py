@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from promptgauge.analysis.stopped import settled_sentence
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.summary import Summary
 from promptgauge.model.wording import count
@@ -39,6 +40,8 @@ class Standing:
         run, summary = self.run, self.run.summary
         if run.status != "completed" or summary is None:
             return run.ended
+        if run.stopped_early and not run.regrade_of:
+            return True
         # A regrade calls no model, so only the run that made its outputs can fill their gaps.
         errors = summary.errors - (summary.unanswered if run.regrade_of else 0)
         return bool(errors or summary.pending or summary.judge_errors)
@@ -103,7 +106,7 @@ def _stopped_short(run: Run) -> Iterator[str]:
     made = f"{results:,} of {run.progress.total:,}"
     if run.status != "completed":
         yield f"{run.status.capitalize()} after {made}."
-    elif run.regrade_of and results < run.progress.total:
+    elif run.regrade_of and results < run.progress.total and not run.stopped_early:
         short = count(run.progress.total - results, "result")
         yield f"Regraded {made}: the run that made the outputs had stopped {short} short."
 
@@ -121,6 +124,8 @@ def _unsettled(summary: Summary) -> Iterator[str]:
 
 
 def _narrowed(run: Run) -> Iterator[str]:
+    if run.stopped_early and not run.regrade_of:
+        yield settled_sentence(run.stopped_early)
     if run.partial:
         yield f"A partial run: only {run.partial.description}."
     if run.deleted_cases:

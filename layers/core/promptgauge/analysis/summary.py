@@ -11,6 +11,7 @@ from promptgauge.analysis.breakdown import ClassTally, FieldTally
 from promptgauge.analysis.pairs import Rivals
 from promptgauge.analysis.slices import Slices
 from promptgauge.analysis.statistics import wilson
+from promptgauge.analysis.stopped import Look, look_of
 from promptgauge.analysis.verdict import conclude
 from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.comparison import Metric
@@ -25,7 +26,9 @@ MAX_METRICS = 50
 MAX_MOVED = 10
 
 
-def summarise(scores: Iterable[Score], variants: list[Variant], subset: Subset | None = None) -> Summary:
+def summarise(
+    scores: Iterable[Score], variants: list[Variant], subset: Subset | None = None, look: Look | None = None
+) -> Summary:
     """`scores` are in position order. The repeats of a case are averaged before the cases are."""
     slices: Slices | None = None
     tallies = {variant.name: _Tally(variant) for variant in variants}
@@ -44,12 +47,18 @@ def summarise(scores: Iterable[Score], variants: list[Variant], subset: Subset |
                 contests["judge"].add(case_id, repeats)
 
     summaries = [tally.summary() for tally in tallies.values()]
+    if look == "early":
+        from promptgauge.analysis.sequential import early_interval, passes_and_fails
+
+        for one in (one for one in summaries if one.graded_cases):
+            one.pass_rate_interval = early_interval(passes_and_fails(one.pass_rate or 0.0, one.graded_cases), 0.0)
     if slices:
         for one in summaries:
             one.slices, one.slice_count = slices.weakest(one.name, len(variants))
     by_outcome = subset is not None and subset.by_outcome
     comparisons = (
-        conclude(rivals.pairs, metric, within_run=True, by_outcome=by_outcome) for metric, rivals in contests.items()
+        conclude(rivals.pairs, metric, within_run=True, by_outcome=by_outcome, look=look)
+        for metric, rivals in contests.items()
     )
     return Summary(
         total=sum(one.total for one in summaries),
@@ -68,7 +77,7 @@ def summarise(scores: Iterable[Score], variants: list[Variant], subset: Subset |
 
 def summary_of(view: RunView) -> Summary:
     """The run's own summary or, if it has not ended, one of its results so far."""
-    return view.run.summary or summarise(view.scores(), view.spec.variants, view.run.partial)
+    return view.run.summary or summarise(view.scores(), view.spec.variants, view.run.partial, look_of(view.run))
 
 
 @dataclass(slots=True)

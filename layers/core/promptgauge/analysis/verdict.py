@@ -1,21 +1,28 @@
 """Tests the pairs of every variant together, and words the one verdict that they come to."""
 
+from collections.abc import Callable
+
 from promptgauge.analysis.metrics import UNITS
 from promptgauge.analysis.pairs import Pairs
-from promptgauge.analysis.statistics import holm, sign_flip
+from promptgauge.analysis.statistics import Differences, difference_interval, holm, sign_flip
+from promptgauge.analysis.stopped import Look
 from promptgauge.model.results.comparison import Comparison, Metric, VariantComparison
 from promptgauge.model.wording import count
 
 
-def conclude(all_pairs: list[Pairs], metric: Metric, *, within_run: bool, by_outcome: bool) -> Comparison | None:
+def conclude(
+    all_pairs: list[Pairs], metric: Metric, *, within_run: bool, by_outcome: bool, look: Look | None = None
+) -> Comparison | None:
     """None when there is nothing to pair. Cases that were chosen `by_outcome` give figures, but no verdict."""
     measured, unmeasured = [pairs for pairs in all_pairs if pairs], [pairs for pairs in all_pairs if not pairs]
     if not measured:
         return None
     differences = [pairs.differences() for pairs in measured]
-    p_values = holm([1.0 if by_outcome else sign_flip(each) for each in differences])
+    test, interval = _method(look)
+    p_values = holm([1.0 if by_outcome else test(each) for each in differences])
     comparisons = [
-        pairs.conclude(each, p, len(measured)) for pairs, each, p in zip(measured, differences, p_values, strict=True)
+        pairs.conclude(each, p, len(measured), interval(each))
+        for pairs, each, p in zip(measured, differences, p_values, strict=True)
     ]
     lead = min(comparisons, key=lambda one: (("worse", "better", "inconclusive").index(one.verdict), one.p_value))
     comparison = Comparison(
@@ -39,6 +46,14 @@ def conclude(all_pairs: list[Pairs], metric: Metric, *, within_run: bool, by_out
             one.sentence, one.cases_needed = _no_verdict(pairs if metric == "pass" else None), None
         comparison.sentence = lead.sentence if len(comparisons) == 1 and not within_run else _no_verdict(None)
     return comparison
+
+
+def _method(look: Look | None) -> tuple[Callable[[Differences], float], Callable[[Differences], tuple[float, float]]]:
+    if look is None:
+        return sign_flip, difference_interval
+    from promptgauge.analysis.sequential import early_interval, early_p, final_p
+
+    return (early_p, early_interval) if look == "early" else (final_p, difference_interval)
 
 
 def _no_verdict(pairs: Pairs | None) -> str:

@@ -155,6 +155,8 @@ def _headline(standing: Standing, summary: Summary, verdict: Comparison | None) 
     """Why the run is unfinished; or else the verdict; or how many passed. Then the tone of that."""
     if not standing.finished:
         return standing.gaps[0], standing.tone
+    if pick := standing.run.pick:
+        return pick.reason, "failed" if pick.winner is None else "incomplete" if standing.gaps else "better"
     if verdict:
         tone = comparison_tone(verdict)
         return verdict.sentence, "incomplete" if standing.gaps and tone != "worse" else tone

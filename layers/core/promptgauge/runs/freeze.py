@@ -29,6 +29,10 @@ def freeze(
 ) -> CallCount:
     """Also fills in what the cases tell of the run."""
     record = view.record
+    if drawing := record.stopping or record.sample:
+        from promptgauge.runs.stopping.start import chosen_cases, plan_looks
+
+        cases = chosen_cases(record, cases)
     counted = CallCount(spec, regrade=record.run.regrade_of is not None)
     bounds = view.frozen.put_cases(counted.counting(cases))
     counted.check_against(record.plan)
@@ -40,6 +44,8 @@ def freeze(
     manifest = Manifest(spec=spec, bounds=bounds)
     results = min(record.plan.calls_in_flight(spec) * rounds, _MOST_WINDOW_RESULTS)
     manifest.window_cases = max(1, results // manifest.results_a_case)
+    if drawing:
+        plan_looks(record, manifest, counted.calls)
     view.frozen.put_manifest(manifest)
     record.run.judge_model = spec.judge.id if spec.judge else None
     record.run.progress.total = record.settled.total = counted.results

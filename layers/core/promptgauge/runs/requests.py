@@ -4,6 +4,7 @@ from pydantic import Field
 
 from promptgauge.model.inputs.variant import ModelId
 from promptgauge.model.results.run import MAX_IN_FLIGHT, MAX_REPEAT, RunSpec, Subset
+from promptgauge.model.results.stopping import FewerCases
 from promptgauge.model.shape import Shape
 
 
@@ -16,12 +17,12 @@ class RegradeRequest(CostCap):
     max_concurrency: int | None = Field(default=None, ge=1, le=MAX_IN_FLIGHT)
 
 
-class RunRequest(RegradeRequest):
+class RunRequest(RegradeRequest, FewerCases):
     models: list[ModelId] = Field(max_length=1000)
     repeat: int = Field(default=1, ge=1, le=MAX_REPEAT)
 
 
-class UploadedRunRequest(Shape):
+class UploadedRunRequest(FewerCases):
     """A run of cases that were sent for it alone, in batches numbered from 0."""
 
     spec: RunSpec

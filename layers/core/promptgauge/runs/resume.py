@@ -6,6 +6,7 @@ from promptgauge.jobs.backend import Backend
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.result import Result
 from promptgauge.runs.view import StoredRun
+from promptgauge.storage.repositories.runs import RunRecord
 
 # They hold their outputs, so a whole window of them might not fit in memory.
 _REOPENED_AT_ONCE = 100
@@ -15,7 +16,9 @@ def clear_errors(backend: Backend, view: StoredRun) -> None:
     """Empties the places of failed calls, and reopens failed judgements, so that the steps do them again."""
     for window in range(min(view.record.reached + 1, view.frozen.manifest.windows)):
         scores = view.store.scores(window)
-        if scores is not None and not any(score.status == "error" or score.judge_failed for score in scores):
+        sound = scores is not None and not any(score.status == "error" or score.judge_failed for score in scores)
+        # A race leaves places empty, which running the rest must fill.
+        if sound and not (view.record.stopping and view.record.stopping.run_all):
             continue
         view.store.delete_scores(window)
         unanswered, reopened = [], []
@@ -33,6 +36,16 @@ def clear_errors(backend: Backend, view: StoredRun) -> None:
                     reopened = []
         backend.table.put_all(reopened)
         view.store.delete(unanswered)
+
+
+def run_the_rest(record: RunRecord) -> None:
+    """A run that has ended at its stop goes on to the end. One that was cut short keeps to its rule."""
+    run, stopping = record.run, record.stopping
+    if stopping and run.stopped_early and run.status == "completed":
+        stopping.run_all, stopping.windows, stopping.dropped = True, None, {}
+        run.stopped_early, run.partial = None, stopping.subset
+    if not run.stopped_early:
+        run.pick = None
 
 
 def calls_left(view: StoredRun) -> int:

@@ -4,25 +4,27 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import islice
 
+from promptgauge.analysis.stopped import check_baseline
 from promptgauge.engine.call_count import CallCount
 from promptgauge.jobs.admission import admit, begun_once, check_spec
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.lease import request_cancel
 from promptgauge.model.clock import new_id
-from promptgauge.model.errors import Conflict, InvalidInput
+from promptgauge.model.errors import Conflict, InvalidInput, NotFound
 from promptgauge.model.inputs.call import ProviderState
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.suite import DEFAULT_RUBRIC, Suite
 from promptgauge.model.inputs.variant import Model, Prompt, variants_of
 from promptgauge.model.results.run import Progress, Run, RunSpec
+from promptgauge.model.results.stopping import FewerCases
 from promptgauge.model.service.account import Account
 from promptgauge.model.service.job import Job
 from promptgauge.runs.freeze import freeze
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.regrade import with_todays_checks
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, UploadedRunRequest
-from promptgauge.runs.resume import calls_left
+from promptgauge.runs.resume import calls_left, run_the_rest
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.backends.table import Item, Put, Write
 from promptgauge.storage.repositories.frozen import Manifest
@@ -57,6 +59,7 @@ class RunStarter:
             prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
             spec = _judged(RunSpec(variants=variants_of(prompts, models), repeat=request.repeat), suite, request)
             record = self.draft(suite, spec)
+            self._take_fewer(record, spec, request)
             return self._admit(record, spec, self._own_cases(record), suite.case_count, idempotency)
 
         return self._once(suite_id, key, f"start {request}", begin)
@@ -67,6 +70,7 @@ class RunStarter:
         def begin(idempotency: IdempotencyKey) -> str:
             record = self.draft(suite, request.spec)
             record.upload, record.run.partial = (upload_id, request.batches), request.partial
+            self._take_fewer(record, request.spec, request)
             return self._admit(record, request.spec, self._suites.uploaded(suite_id, *record.upload), None, idempotency)
 
         return self._once(suite_id, key, f"upload {upload_id} {request}", begin)
@@ -115,6 +119,8 @@ class RunStarter:
             # Grading outputs again does not make them whole, nor fit to be a baseline.
             run.regrade_of, run.models, run.partial = regrade_of.id, regrade_of.models, regrade_of.partial
             run.held_to_baseline = False if regrade_of.held_to_baseline is False else None
+            run.seed, run.stopped_early = regrade_of.seed, regrade_of.stopped_early
+            run.stop_rule = regrade_of.stop_rule and regrade_of.stop_rule.model_copy(update={"pick": False})
         return RunRecord(job=job, plan=self.plan, attempt_at=self._backend.clock.now(), run=run)
 
     def begin(
@@ -173,6 +179,7 @@ class RunStarter:
         def requeue(record: RunRecord) -> None:
             if record.job.attempt != given.job.attempt:
                 raise Conflict("This run has just been resumed by someone else.")
+            run_the_rest(record)
             record.raise_attempt(self._backend.clock.now())
             record.driven = record.local  # its process already holds the attempt's lock
             record.plan, record.cancelling, record.retrying = self.plan, False, True
@@ -190,6 +197,19 @@ class RunStarter:
     def _once(self, suite_id: str, key: str | None, request: str, begin: Callable[[IdempotencyKey], str]) -> Run:
         run_id = begun_once(self._backend, self._account, key, f"{suite_id} {request}", begin)
         return self._reader.view(suite_id, run_id).run
+
+    def _take_fewer(self, record: RunRecord, spec: RunSpec, asked: FewerCases) -> None:
+        if any(getattr(asked, name) != field.default for name, field in FewerCases.model_fields.items()):
+            from promptgauge.runs.stopping.start import ask_for_fewer
+
+            ask_for_fewer(record, spec, asked)
+        if asked.baseline:
+            try:
+                check_baseline(self._reader.find(asked.baseline).run)
+            except NotFound:
+                raise InvalidInput(
+                    f"To stop early, the baseline must be a run here: {asked.baseline} is not."
+                ) from None
 
     def _own_cases(self, record: RunRecord) -> Iterable[Case]:
         cases = self._suites.cases(record.job.suite_id)

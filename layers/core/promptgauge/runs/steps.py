@@ -16,6 +16,7 @@ from promptgauge.model.results.run import RUN_FAILED, Progress, RunView
 from promptgauge.model.service.job import Job, Next, StepName
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.runs.freeze import freeze
+from promptgauge.runs.reader import RunReader
 from promptgauge.runs.regrade import copied_slots, with_todays_checks
 from promptgauge.runs.resume import clear_errors
 from promptgauge.runs.view import StoredRun
@@ -32,6 +33,8 @@ class RunSteps(EvaluatingSteps[RunRecord]):
     """`source` is the run that a regrade takes its outputs from, where that is not one of its suite's."""
 
     failure = RUN_FAILED
+    # The run that an early stop is measured against, where that is not in the store.
+    baseline: RunView | None = None
     # Of the step being taken.
     _view: StoredRun | None = None
     _window: Window | None = None
@@ -64,7 +67,7 @@ class RunSteps(EvaluatingSteps[RunRecord]):
             return await in_thread(partial(self._summarise, view))
         if not record.prepared or record.retrying:
             return await self._prepare(view)
-        if record.window >= view.frozen.manifest.windows:
+        if record.window >= view.windows:
             return Next("summarise")
         if step == "prepare":
             return Next("generate")
@@ -81,8 +84,10 @@ class RunSteps(EvaluatingSteps[RunRecord]):
         if judging and any(window.empty_slots()):
             return Next("generate")
         await in_thread(window.seal)
-        self.save(partial(_advance, window.number, self.progress()))
-        return Next("generate" if self.record.window < view.frozen.manifest.windows else "summarise")
+        decide = await in_thread(partial(self._look, view, window.number)) if record.stopping else None
+        self.save(partial(_advance, window.number, self.progress(), decide))
+        view.record = self.record
+        return Next("generate" if self.record.window < view.windows else "summarise")
 
     def conclude(self, ending: Callable[[RunRecord], None]) -> None:
         """A run that has failed ends even if its scores cannot be read."""
@@ -150,6 +155,7 @@ class RunSteps(EvaluatingSteps[RunRecord]):
                 draft.run.judge_model,
                 draft.run.notes,
             )
+            record.stopping, record.run.partial = draft.stopping, draft.run.partial
             record.run.progress.total = record.settled.total = draft.settled.total
 
         self.save(begin)
@@ -179,6 +185,12 @@ class RunSteps(EvaluatingSteps[RunRecord]):
         view.record.reached = manifest.windows
         return True
 
+    def _look(self, view: StoredRun, window: int) -> Callable[[RunRecord], None] | None:
+        from promptgauge.runs.stopping.look import look
+
+        reader = RunReader(self.backend, self.job.account_id)
+        return look(view, window, lambda run_id: self.baseline or reader.find(run_id))
+
     def _put_all(self, items: list[Item]) -> None:
         self.confirm_lease()
         if self.local and self.budget and (spent_usd := self.budget.spent_usd) > self.record.run.spent_usd:
@@ -189,7 +201,7 @@ class RunSteps(EvaluatingSteps[RunRecord]):
     def _summarise(self, view: StoredRun) -> Next:
         record, manifest = view.record, view.frozen.manifest
         cap = manifest.spec.max_cost_usd
-        if record.prepared and not record.retrying and record.window >= manifest.windows:
+        if record.prepared and not record.retrying and record.window >= view.windows:
             self.stop("completed")
         elif record.cancelling:
             self.stop("cancelled")
@@ -200,7 +212,9 @@ class RunSteps(EvaluatingSteps[RunRecord]):
         return DONE
 
 
-def _advance(number: int, progress: Progress, record: RunRecord) -> None:
+def _advance(number: int, progress: Progress, decide: Callable[[RunRecord], None] | None, record: RunRecord) -> None:
+    if decide:
+        decide(record)
     record.window = number + 1
     record.reached = max(record.reached, record.window)
     record.settled = record.run.progress = progress

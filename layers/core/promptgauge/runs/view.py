@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from promptgauge.analysis.stopped import look_of
 from promptgauge.analysis.summary import summarise
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import NotFound
@@ -35,6 +36,12 @@ class StoredRun:
     @property
     def spec(self) -> RunSpec:
         return self.frozen.manifest.spec
+
+    @property
+    def windows(self) -> int:
+        """How many it is to run."""
+        stopping = self.record.stopping
+        return (stopping.windows if stopping else None) or self.frozen.manifest.windows
 
     @cached_property
     def gone(self) -> set[str]:
@@ -70,7 +77,7 @@ class StoredRun:
                 yield from (score for score in scores if score.case_id not in self.gone)
 
     def summarise(self) -> Summary:
-        return summarise(self.scores(), self.spec.variants, self.run.partial)
+        return summarise(self.scores(), self.spec.variants, self.run.partial, look_of(self.run))
 
     def at(self, positions: Iterable[int]) -> Iterator[tuple[Case, Result]]:
         """Neighbours are fetched together."""
@@ -97,8 +104,7 @@ class StoredRun:
         return None if case is None or case.id in self.gone else case
 
     def indexes(self, window: int) -> range:
-        manifest = self.frozen.manifest
-        return range(window * manifest.window_cases, min((window + 1) * manifest.window_cases, manifest.cases))
+        return self.frozen.manifest.indexes(window)
 
     def positions(self, window: int) -> range:
         indexes, each = self.indexes(window), self.frozen.manifest.results_a_case

@@ -46,6 +46,8 @@ class Window:
         for index in () if self._sealed or self._view.run.regrade_of else self._view.indexes(self.number):
             if case := self._view.case(index):
                 slots = self._view.spec.slots(index, case)
+                if (stopping := self._view.record.stopping) and stopping.dropped:
+                    slots = (slot for slot in slots if stopping.runs(slot.variant.name, index))
                 if case.is_conversation:
                     slots = self._with_conversations(list(slots))
                 yield from (slot for slot in slots if slot.position not in self._scores)

@@ -45,3 +45,8 @@ class EvalRequest:
     # `KEY=VALUE`; all must hold.
     filter_metadata: Sequence[str] = ()
     filter_case_ids: Collection[str] | None = None
+    sample: int | None = None
+    stop_early: bool = False
+    pick: bool = False
+    margin: float | None = None
+    seed: int | None = None

@@ -46,6 +46,11 @@ def evaluate(
     filter_pattern: str | None = None,
     filter_metadata: str | Sequence[str] = (),
     filter_failing: RunReference | None = None,
+    sample: int | None = None,
+    stop_early: bool = False,
+    pick: bool = False,
+    margin: float | None = None,
+    seed: int | None = None,
     resume: Outcome | str | None = None,
 ) -> Outcome:
     """Runs a suite file, Python objects, or a file with some of its parts replaced. The run is stored.
@@ -70,6 +75,11 @@ def evaluate(
         filter_first_n=filter_first_n,
         filter_pattern=filter_pattern,
         filter_metadata=[filter_metadata] if isinstance(filter_metadata, str) else filter_metadata,
+        sample=sample,
+        stop_early=stop_early,
+        pick=pick,
+        margin=margin,
+        seed=seed,
     )
     request = replace(request, datasets=[cases]) if isinstance(cases, str | Path) else replace(request, rows=cases)
     data = DataFolder(read_env())
@@ -94,6 +104,14 @@ def evaluate(
     for path in outcome.reports:
         outcome.write(path)
     return outcome
+
+
+def pick(config: str | Path | Mapping[str, Any] | None = None, **options: Any) -> Outcome:
+    """Races the variants, with the options of `evaluate`.
+
+    The outcome's `winner` is the best to within `margin`, or with `min_pass_rate` the cheapest that reaches it.
+    """
+    return evaluate(config, pick=True, **options)
 
 
 def compare(

@@ -10,6 +10,7 @@ from promptgauge.analysis.compare import compare, compare_variants
 from promptgauge.analysis.gate import Gate, apply_gate, check_gate
 from promptgauge.analysis.metrics import BOUNDED, is_lower_better, require_metric
 from promptgauge.analysis.standing import may_be_baseline
+from promptgauge.analysis.stopped import check_baseline
 from promptgauge.analysis.summary import MAX_MOVED, summary_of
 from promptgauge.library.local.data_folder import RECENT, DataFolder
 from promptgauge.library.local.earlier import since_baseline, since_previous
@@ -59,6 +60,11 @@ class Outcome:
         """Whether the gate held. A run in which nothing was graded has not passed."""
         return self.gate.outcome == "held"
 
+    @property
+    def winner(self) -> str | None:
+        """The variant that a pick chose. `run.pick` has the rest."""
+        return self.run.pick.winner if self.run.pick else None
+
     def write(self, path: str | Path) -> None:
         """A report, in the format that the extension names."""
         refuse_overwriting([Path(path)], inputs_of(self.view))
@@ -66,6 +72,11 @@ class Outcome:
 
     def print(self, *, table: bool = True, verbose: bool = False) -> None:
         """One screen, or with `verbose` every figure. Without `table`, no case is listed."""
+        if self.run.stop_rule and self.run.stop_rule.pick:
+            from promptgauge.reports.terminal.pick import print_pick
+
+            return print_pick(self.view, self.gate)
+        from promptgauge.reports.could_stop import could_have_stopped
         from promptgauge.reports.terminal.brief import Brief
 
         more = []
@@ -77,7 +88,8 @@ class Outcome:
         asked = self.rules.min_pass_rate is not None or self.rules.baseline is not None
         asked = asked or (self.rules.metric or "pass") not in BOUNDED
         brief = Brief(self.view, self.gate, self.comparison, self.earlier, asked, table, more)
-        brief.print_all() if verbose else brief.print()
+        brief.advice = could_have_stopped(self.run, self.comparison, self.rules, "--stop-early")
+        return brief.print_all() if verbose else brief.print()
 
     def __bool__(self) -> bool:
         return self.passed  # so that `assert evaluate(...)` cannot pass by accident
@@ -117,9 +129,10 @@ class Conclusion:
         for path in reports:
             check_report_path(path)
         self._data, self.reports = data, [path.absolute() for path in reports]
-        self._baseline = baseline
+        self.baseline = baseline
         if rules.baseline is not None:
-            self._baseline = baseline = baseline or data.baseline(rules.baseline, source, but=run_id)
+            self.baseline = baseline = baseline or data.baseline(rules.baseline, source, but=run_id)
+            check_baseline(baseline.run)
             if next(baseline.scores(), None) is None:
                 raise InvalidInput(f"The baseline, run {baseline.run.id}, has no results to compare with.")
             require_metric(metric, baseline.scores(), "the baseline")
@@ -133,11 +146,11 @@ class Conclusion:
     def measure(self, view: RunView) -> Outcome:
         rules, comparison = self.rules, None
         try:
-            comparison = self._compared(self._baseline, view) if self._baseline else None
+            comparison = self._compared(self.baseline, view) if self.baseline else None
             gate = apply_gate(
                 view.run, min_pass_rate=rules.min_pass_rate, comparison=comparison, max_drop=rules.max_drop
             )
-            if (within := self._compare_variants(view)) and not comparison and not gate.exit_code:
+            if not view.run.pick and (within := self._compare_variants(view)) and not comparison and not gate.exit_code:
                 gate = apply_gate(view.run, min_pass_rate=rules.min_pass_rate, comparison=within)
         except InvalidInput as unpaired:  # the run has been paid for, so its reports are still written
             gate = Gate("failed", [unpaired.detail])
@@ -147,8 +160,8 @@ class Conclusion:
         if rules.baseline and not (gate.outcome == "held" and may_be_baseline(view.run)):
             reports = [path for path in reports if not _same_file(path, Path(rules.baseline))]
             gate.reasons.extend(["The baseline's file is left as it was."] if reports != self.reports else [])
-        if self._baseline:
-            earlier: Callable[[], Earlier | None] = partial(since_baseline, self._baseline, view, comparison)
+        if self.baseline:
+            earlier: Callable[[], Earlier | None] = partial(since_baseline, self.baseline, view, comparison)
         else:
             earlier = partial(since_previous, self._data, view, rules)
         return Outcome(view, gate, comparison, reports, rules, earlier)

@@ -16,6 +16,7 @@ from promptgauge.jobs.drivers.threads import drive
 from promptgauge.jobs.tasks import beside
 from promptgauge.library.local.code_under_test import code_digests
 from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.library.local.fewer_cases import fewer_cases, refuse_other_rule
 from promptgauge.library.local.interrupts import wait_for
 from promptgauge.library.local.origin import as_then, origin_of
 from promptgauge.library.local.outcome import Conclusion, Outcome, refuse_overwriting
@@ -24,7 +25,7 @@ from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.gate import GateRules
-from promptgauge.model.results.run import Progress, Run, RunView
+from promptgauge.model.results.run import Progress, Run, RunSpec, RunView
 from promptgauge.model.wording import count
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.reports.files.write import FORMATS
@@ -100,6 +101,7 @@ class Runner:
         )
         evaluation = reread_for_resume(view, as_then(record.origin, request), need_keys=not kept.replay)
         conclusion, local = kept.conclusion_of(evaluation, view.run.id), evaluation.local
+        refuse_other_rule(view, request, conclusion.rules, conclusion.baseline)
         kept._refuse_overwriting(conclusion, local, record)
         conclusion.keep_with(record)
         view.run.notes = kept._notes(local)
@@ -107,7 +109,7 @@ class Runner:
         following = record.job.model_copy(update={"attempt": record.job.attempt + 1})
         with self.data.holding(following), kept.open_cache(evaluation, extend=True) as cache:
             record = RunStarter(kept.data.backend, self.data.account).reopen(view, request.max_cost, local)
-            view = kept._drive(record, local, cache)
+            view = kept._drive(record, local, cache, conclusion)
         return conclusion.measure(view)
 
     def conclusion_of(self, evaluation: Evaluation, run_id: str = "") -> Conclusion:
@@ -144,6 +146,8 @@ class Runner:
                 record = starter.draft(suite, spec, source.run if source else None)
                 record.local, record.driven, record.run.suite_name = True, True, evaluation.name
                 record.run.partial = record.run.partial or evaluation.subset
+                if request and conclusion:
+                    self._take_fewer(record, spec, request, conclusion)
                 if request:
                     origin = record.origin = origin_of(request)
                     origin.cache, origin.rpm = self.cache, data.rpm
@@ -153,9 +157,16 @@ class Runner:
                 with data.holding(record.job):
                     with drafting(data.backend, record.job):
                         starter.begin(record, spec, evaluation.cases, once_read, local, need_keys=not self.replay)
-                    return self._drive(record, local, cache, source)
+                    return self._drive(record, local, cache, conclusion, source)
             except PydanticSerializationError as fault:
                 raise InvalidInput(f"The suite, or the name of its file or folder, cannot be stored. {fault}") from None
+
+    def _take_fewer(self, record: RunRecord, spec: RunSpec, request: EvalRequest, conclusion: Conclusion) -> None:
+        recorded = bool(self.record or self.replay)
+        if asked := fewer_cases(request, conclusion.rules, conclusion.baseline, recorded=recorded):
+            from promptgauge.runs.stopping.start import ask_for_fewer
+
+            ask_for_fewer(record, spec, asked)
 
     def _refuse_overwriting(self, conclusion: Conclusion | None, local: LocalAccess, record: RunRecord) -> None:
         inputs = [*local.inputs, *map(Path, record.code)]
@@ -178,11 +189,17 @@ class Runner:
         )
 
     def _drive(
-        self, record: RunRecord, local: LocalAccess, cache: ReplyCache, source: RunView | None = None
+        self,
+        record: RunRecord,
+        local: LocalAccess,
+        cache: ReplyCache,
+        conclusion: Conclusion | None,
+        source: RunView | None = None,
     ) -> StoredRun:
         backend = self.data.backend
         steps = RunSteps(backend, record.job, local, cache, source)
         steps.record, steps.calls = record, self.calls
+        steps.baseline = conclusion.baseline if conclusion else None
         driving = drive(steps, backend.clock)
         try:
             wait_for(beside(_report(steps, self.on_progress), driving) if self.on_progress else driving)

@@ -11,12 +11,13 @@ from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS
 from promptgauge.model.results.run import Run
+from promptgauge.model.results.stopping import FewerCases
 from promptgauge.providers import catalogue as providers
 
 _NAMES_SHOWN = 10
 
 
-def start_remote(client: Client, evaluation: Evaluation) -> Run:
+def start_remote(client: Client, evaluation: Evaluation, fewer: FewerCases | None = None) -> Run:
     """Reads every case first, so that nothing is sent of a suite that cannot run there."""
     refused = dict.fromkeys(_local_only(evaluation))
     count = 0
@@ -46,6 +47,7 @@ def start_remote(client: Client, evaluation: Evaluation) -> Run:
     request = {
         "spec": evaluation.spec,
         "batches": sent,
+        **(fewer.model_dump(exclude_defaults=True) if fewer else {}),
         **({"partial": evaluation.subset} if evaluation.subset else {}),
     }
     return received(Run, client.api.send("POST", f"{upload}/runs", request))

@@ -9,6 +9,7 @@ from pydantic import Field
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Model, Variant
 from promptgauge.model.results.result import Result, Score
+from promptgauge.model.results.stopping import Pick, StoppedEarly, StopRule
 from promptgauge.model.results.summary import Summary
 from promptgauge.model.shape import Shape
 
@@ -96,6 +97,12 @@ class Run(Shape):
     # The run whose outputs this one graded again.
     regrade_of: str | None = None
     partial: Subset | None = None
+    # Of a sample, or of the order of a run that may stop early.
+    seed: int | None = None
+    # Set for a run that may stop early, whether or not it did. Its verdicts allow for that.
+    stop_rule: StopRule | None = None
+    stopped_early: StoppedEarly | None = None
+    pick: Pick | None = None
     # Its cases that have since been deleted. Their results are gone, and its figures are without them.
     deleted_cases: int = 0
     # Null for a run with no baseline. False until its gate has held, so that it cannot replace that baseline.

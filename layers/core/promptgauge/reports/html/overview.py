@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
+from promptgauge.model.results.run import Run
 from promptgauge.model.results.summary import Summary
 from promptgauge.reports import highlights
 from promptgauge.reports.changes import measured_by
@@ -15,17 +16,28 @@ _BETWEEN_PHRASES = re.compile(r"(?<=,) | (?=\()")
 def overview_of(report: Report) -> dict[str, Any]:
     found = highlights.highlights_of(report.view, report.comparison)
     summary, errors = found.summary, found.errors
-    verdict = report.comparison or summary.comparison
+    verdict = None if report.view.run.pick else report.comparison or summary.comparison
     compared = (("Against the baseline", report.comparison), ("Against the first variant", summary.comparison))
     return found._asdict() | {
         "notes": found.notes + (highlights.comparison_notes(verdict) if verdict else []),
         "rubric": report.view.spec.rubric,
         "gate": report.gate,
+        "race": _race(report.view.run) if report.view.run.pick else None,
         "figures": _figures(summary),
         "errors": [(f"Model: {text}" if text in errors.of_models else text, times) for text, times in errors.messages],
         "other_errors": errors.others,
         "comparisons": [(f"{title}, by {measured_by(one)}", one) for title, one in compared if one],
     }
+
+
+def _race(run: Run) -> dict[str, Any] | None:
+    from promptgauge.reports.html.scatter import scatter_chart
+    from promptgauge.reports.pick import race_of
+
+    if (race := race_of(run)) is None:
+        return None
+    charts = [scatter_chart(race.quality, axis) for axis in race.axes]
+    return {"header": race.header, "rows": [one.cells() for one in race.entrants], "charts": charts}
 
 
 def _figures(summary: Summary) -> list[tuple[str, list[list[str]]]]:

@@ -39,6 +39,7 @@ class Brief:
     list_cases: bool = True
     # How to see the rest.
     more: Sequence[str] = ()
+    advice: str | None = None
 
     def print(self, file: TextIO | None = None, max_lines: int = MAX_LINES) -> None:
         Screen(file).fit(max_lines, self._draw, range(_ROOM, 0, -1))
@@ -50,6 +51,8 @@ class Brief:
         if self.earlier:
             self._since(screen, self.earlier, _VERBOSE_ROOM)
         self._gate(screen, len(self.gate.reasons))
+        if self.advice:
+            screen.say(self.advice, QUIET)
 
     @cached_property
     def _found(self) -> highlights.Highlights:
@@ -76,6 +79,8 @@ class Brief:
         if self.earlier:
             self._since(screen, self.earlier, room)
         self._gate(screen, room)
+        if self.advice:
+            screen.say(self.advice, QUIET)
         for index, command in enumerate(self.more):
             screen.say(Text(f"{'' if index else 'More:':5} {command}", QUIET))
 

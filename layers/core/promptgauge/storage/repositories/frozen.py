@@ -24,6 +24,8 @@ class Manifest(Shape):
     # Chunk n holds the cases from `bounds[n]` up to `bounds[n + 1]`, one a line. A deleted case leaves its line empty.
     bounds: list[int] = Field(default_factory=lambda: [0])
     window_cases: int = 1
+    # Where windows differ in length, the number of cases by the end of each.
+    window_ends: list[int] = Field(default_factory=list)
 
     @property
     def cases(self) -> int:
@@ -31,7 +33,15 @@ class Manifest(Shape):
 
     @property
     def windows(self) -> int:
-        return -(-self.cases // self.window_cases)
+        return len(self.window_ends) or -(-self.cases // self.window_cases)
+
+    def window_of(self, index: int) -> int:
+        return bisect_right(self.window_ends, index) if self.window_ends else index // self.window_cases
+
+    def indexes(self, window: int) -> range:
+        if self.window_ends:
+            return range(self.window_ends[window - 1] if window else 0, self.window_ends[window])
+        return range(window * self.window_cases, min((window + 1) * self.window_cases, self.cases))
 
     @property
     def results_a_case(self) -> int:

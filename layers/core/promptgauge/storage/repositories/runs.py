@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.result import Result, Score
-from promptgauge.model.results.run import Progress, Run
+from promptgauge.model.results.run import Progress, Run, Subset
 from promptgauge.model.service.job import Job
 from promptgauge.model.shape import Page, Shape
 from promptgauge.storage.backends.blobs import FORMAT_LINE, Blobs, read_documents
@@ -31,6 +31,24 @@ class Origin(Shape):
     rpm: int | None = None
 
 
+class Stopping(Shape):
+    """How far a run that may stop early has come."""
+
+    has_checks: bool = False
+    full_calls: int = 0
+    # How its cases were chosen, apart from the stop.
+    subset: Subset | None = None
+    # After how many cases each variant left a race.
+    dropped: dict[str, int] = Field(default_factory=dict)
+    # How many windows it runs, once it is settled.
+    windows: int | None = None
+    # It had stopped, and has been resumed to run the rest.
+    run_all: bool = False
+
+    def runs(self, variant: str, index: int) -> bool:
+        return index < self.dropped.get(variant, index + 1)
+
+
 class RunRecord(EvaluatingRecord):
     run: Run
     origin: Origin | None = None
@@ -50,6 +68,8 @@ class RunRecord(EvaluatingRecord):
     window: int = 0
     settled: Progress = Field(default_factory=Progress)
     reached: int = 0
+    sample: int | None = None
+    stopping: Stopping | None = None
 
     @property
     def work(self) -> Run:
