@@ -6,8 +6,9 @@ from importlib import import_module
 from typing import Any
 
 from promptgauge.checks.check import Check
-from promptgauge.checks.deterministic import bounds, overlap, scripts, structure, text
-from promptgauge.checks.judged import criteria, graded
+from promptgauge.checks.deterministic import bounds, overlap, refusal, scripts, structure, text
+from promptgauge.checks.judged import closed_qa, criteria, graded
+from promptgauge.checks.promptfoo_types import is_promptfoos, lacking
 from promptgauge.checks.secrets import filled, public_config, without_secrets
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import Case, CheckSpec
@@ -42,6 +43,8 @@ class AnyOf(AssertSet):
 
 _FAMILIES: tuple[tuple[type[Check], ...], ...] = (
     *(family.CHECKS for family in (text, structure, overlap, bounds, scripts, graded, criteria)),
+    refusal.CHECKS,
+    closed_qa.CHECKS,
     (AssertSet, AnyOf),
 )
 _KINDS = {prefix + kind.type: kind for prefix in ("", NOT) for family in _FAMILIES for kind in family}
@@ -162,6 +165,8 @@ def _kind(name: str) -> type[Check]:
     if name in _MODULES:
         kinds: tuple[type[Check], ...] = import_module(f"promptgauge.checks.{_MODULES[name][0]}").CHECKS
         return next(kind for kind in kinds if kind.type == name.removeprefix(NOT))
+    if is_promptfoos(name):
+        raise InvalidInput(f"{lacking(name)}.")
     nearest = closest(name[:100], (*_KINDS, *_MODULES), cutoff=0)
     raise InvalidInput(f"There is no check of type '{name[:100]}'. The nearest is '{nearest}'.")
 

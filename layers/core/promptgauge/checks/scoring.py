@@ -28,7 +28,7 @@ TRANSFORM = "transform"
 _SERVICE = re.compile(r"https?(://|$)")
 _OWN_CODE = ("echo", "exec:", "file://", "function:")
 # Their reasons are a script's or a judge's own words. The others quote their values, in pieces.
-_OWN_WORDS = ("javascript", "python", "llm-rubric", "factuality", "g-eval", "criteria")
+_OWN_WORDS = ("javascript", "python", "llm-rubric", "factuality", "g-eval", "model-graded-closedqa", "criteria")
 _NO_VERDICT = (ScriptUnusable, NoVerdict, InvalidVerdict, CallFailed, InvalidInput)
 
 

@@ -56,6 +56,36 @@ class Bleu(RougeN):
         return self.scored(score, f"BLEU is {score:.3f}; the threshold is {self.threshold:g}.")
 
 
+class RougeL(RougeN):
+    type = "rouge-l"
+
+    async def decide(self, subject: CheckInput) -> CheckVerdict:
+        output = tokens(subject.text)
+        score = max(_rouge_l(output, tokens(reference)) for reference in self.references)
+        return self.scored(score, f"ROUGE-L is {score:.3f}; the threshold is {self.threshold:g}.")
+
+
+class Gleu(Bleu):
+    type = "gleu"
+
+    async def decide(self, subject: CheckInput) -> CheckVerdict:
+        output = _short_grams(subject.text)
+        references = map(_short_grams, self.references)
+        score = max((output & other).total() / max(output.total(), other.total(), 1) for other in references)
+        return self.scored(score, f"GLEU is {score:.3f}; the threshold is {self.threshold:g}.")
+
+
+def _rouge_l(output: list[str], reference: list[str]) -> float:
+    from rapidfuzz.distance.LCSseq import similarity
+
+    return 2 * similarity(output, reference) / (len(output) + len(reference) or 1)
+
+
+def _short_grams(text: str) -> Counter[tuple[str, ...]]:
+    words = [word.rstrip(".") for word in chunks(text)]
+    return sum((_grams(words, size) for size in range(1, 5)), Counter())
+
+
 def _bleu(output: list[str], references: list[list[str]]) -> float:
     if not output:
         return 0.0
@@ -75,4 +105,4 @@ def _grams(words: list[str], size: int) -> Counter[tuple[str, ...]]:
     return Counter(zip(*(words[offset:] for offset in range(size)), strict=False))
 
 
-CHECKS = (Levenshtein, RougeN, Bleu)
+CHECKS = (Levenshtein, RougeN, RougeL, Bleu, Gleu)

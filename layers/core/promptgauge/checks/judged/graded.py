@@ -47,6 +47,10 @@ class GradedCheck(Check):
             need_local(subject.local, "A judge with its own settings")
         return judge
 
+    def parser(self, usual: Callable[[str], CheckVerdict], subject: CheckInput) -> Callable[[str], CheckVerdict]:
+        """What reads the judge's reply."""
+        return usual
+
     async def ask(
         self,
         subject: CheckInput,
@@ -65,7 +69,9 @@ class GradedCheck(Check):
                 messages = fill_prompt(_own_prompt(self.spec), case, subject.local)[1]
             except ScriptFailed as error:
                 raise ScriptUnusable(error.detail) from error
-        return await judge.ask(self.model, messages, verdict_parser(keys, read, [*subject.untrusted, self.context]))
+        return await judge.ask(
+            self.model, messages, self.parser(verdict_parser(keys, read, [*subject.untrusted, self.context]), subject)
+        )
 
 
 class LlmRubric(GradedCheck):

@@ -8,6 +8,7 @@ from typing import Any
 from zlib import crc32
 
 from promptgauge.checks.catalogue import CHECK_TYPES
+from promptgauge.checks.promptfoo_types import SYNONYMS, is_promptfoos, lacking
 from promptgauge.checks.secrets import public_config
 from promptgauge.formats.problems import Fault, described, place_of, shaped
 from promptgauge.formats.suite.syntax.context import ParseContext, name_of, names_env
@@ -23,12 +24,14 @@ from promptgauge.templates.prompts import fill, texts_in
 from promptgauge.templates.render import as_json, names_in, render, value_named
 
 _SHORTHAND = re.compile(r"(not-)?([a-z][a-z_-]{0,40})(?:\((\d*\.?\d+)\))?(?::(.*))?", re.DOTALL)
-_ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric", "model-graded-factuality": "factuality"}
+_ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"} | SYNONYMS
 # In a cell, one of these is meant as a check, and not as the start of the expected text.
 _UNSUPPORTED = re.compile(
-    r"(is|contains|context|model-graded|answer|perplexity|select)-[a-z-]+|gleu|meteor|moderation|webhook"
+    r"(is|contains|context|model-graded|answer|perplexity|select)-[a-z-]+|meteor|moderation|webhook"
 )
-_JUDGED_BY = {"similar": "embedding"} | dict.fromkeys(("llm-rubric", "factuality", "g-eval", "criteria"), "text")
+_JUDGED_BY = {"similar": "embedding"} | dict.fromkeys(
+    ("llm-rubric", "factuality", "g-eval", "model-graded-closedqa", "criteria"), "text"
+)
 # Their verdicts have shapes of their own, which a suite's `rubricPrompt` would not ask for.
 _OWN_PROMPT = ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")
 _JUDGED_BY |= dict.fromkeys(_OWN_PROMPT, "text")
@@ -129,6 +132,8 @@ def from_cell(text: str) -> dict[str, Any]:
     if check := _shorthand(text):
         return check
     if match := _SHORTHAND.fullmatch(text):
+        if is_promptfoos(match[2]) and (match[4] or "-" in match[2]):
+            raise Fault(f"{lacking(match[2])}. For this exact text, put 'equals:' before it")
         meant = closest(match[2], CHECK_TYPES, 0.85) if match[4] or "-" in match[2] else None
         if meant or _UNSUPPORTED.fullmatch(match[2]):
             advice = f"did you mean {meant!r}? For this exact text" if meant else "for this exact text"
@@ -165,8 +170,9 @@ def _check(entry: Any, place: str, folder: Folder, parsing: ParseContext, sees_e
     fields = CHECK.read(entry, place, parsing.problems)
     if "type" not in fields:
         raise Fault("a check needs a 'type'")
-    fields["type"] = fields["type"].replace("model-graded-factuality", "factuality")
-    kind = fields["type"].removeprefix("not-")
+    named = fields["type"].removeprefix("not-")
+    kind = SYNONYMS.get(named, named)
+    fields["type"] = fields["type"].replace(named, kind)
     value = _value_of(entry, kind, fields)
     if callable(value):
         value, fields["type"] = parsing.bind(f"check:{name_of(value)}", value), fields["type"].replace(kind, "function")

@@ -29,7 +29,7 @@ NAME_CHARS = 60
 ROWS_NAMED = 5
 _PASS_OR_FAIL = ("equals", "exact", "contains", "icontains", "starts-with")
 # Of the checks that take the expected text for their value: those that take a list, and those that take one text.
-_TAKE_A_LIST = re.compile(r"exact|rouge-n|bleu|similar|keywords|i?contains-(any|all)")
+_TAKE_A_LIST = re.compile(r"exact|rouge-[nl]|[bg]leu|similar|keywords|i?contains-(any|all)")
 _TAKE_ONE = ("equals", "contains", "icontains", "starts-with", "regex", "levenshtein", "factuality")
 # What an expected text cannot hold: several right answers, or a fraction, whose spelling was lost when it was read.
 _Answers = list[str] | float
