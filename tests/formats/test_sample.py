@@ -3,7 +3,8 @@ from collections import Counter
 
 import pytest
 
-from promptgauge.formats.datasets.sample import LogColumns, Sampled, sample_logs
+from promptgauge.formats.datasets.logs import LogColumns
+from promptgauge.formats.datasets.sample import Sampled, sample_logs
 from promptgauge.model.errors import InvalidInput
 
 LOGS = "date,model,prompt,validated_response\n" + "".join(
