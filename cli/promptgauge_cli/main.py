@@ -11,6 +11,7 @@ import click
 
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge_cli import commands
+from promptgauge_cli.problems import say_error
 
 BAD_INPUT = 1
 INTERRUPTED = 130
@@ -38,7 +39,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except PromptgaugeError as error:
-            _refuse(ctx, error.detail if error.title == type(error).title else f"{error.title}. {error.detail}")
+            _refuse(ctx, error)
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as fault:  # a full disk behind standard output, or a working folder that has gone
@@ -47,8 +48,8 @@ class _Commands(click.Group):
             ctx.exit(INTERRUPTED)
 
 
-def _refuse(ctx: click.Context, message: str) -> NoReturn:
-    click.echo("Error: " + "".join(c if c.isprintable() or c == "\n" else " " for c in message), err=True)
+def _refuse(ctx: click.Context, problem: PromptgaugeError | str) -> NoReturn:
+    say_error(problem)
     ctx.exit(BAD_INPUT)
 
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from promptgauge.model.service.plan import Plan
 
 _EXCLUDES = {
+    "watch": ("resume",),
     "remote": ("resume", "record", "replay", "rpm"),
     "resume": ("repeat", "filter_first_n", "filter_pattern", "filter_metadata", "filter_failing", "dry_run"),
 }
@@ -29,6 +30,7 @@ _EXCLUDES = {
     "--resume", is_flag=False, flag_value="latest", metavar="[RUN]", help="Finish a run, and retry its errors."
 )
 @click.option("--remote", metavar="URL", help="Run on a deployment, with $PROMPTGAUGE_API_KEY.")
+@click.option("--watch", is_flag=True, help="Run again whenever a file that the suite reads has changed.")
 @shared.gate
 @shared.reporting
 def command(**options: Any) -> None:
@@ -45,6 +47,15 @@ def evaluate(options: dict[str, Any]) -> None:
         for other in others:
             if options[mode] and options[other]:
                 raise click.UsageError(f"--{other.replace('_', '-')} cannot be used with --{mode}.")
+    if options["watch"]:
+        from promptgauge_cli.running import request_of
+        from promptgauge_cli.watching import run_on_every_change
+
+        run_on_every_change(request_of(options), lambda: _run(options))
+    _run(options)
+
+
+def _run(options: dict[str, Any]) -> None:
     from promptgauge_cli.running import request_of, run_and_report, runner_of
 
     runner, request = runner_of(options), request_of(options)

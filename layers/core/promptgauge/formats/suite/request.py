@@ -45,6 +45,8 @@ class EvalRequest:
     # `KEY=VALUE`; all must hold.
     filter_metadata: Sequence[str] = ()
     filter_case_ids: Collection[str] | None = None
+    # Gains each file that is read, even if reading then fails.
+    files_read: set[Path] | None = None
     sample: int | None = None
     stop_early: bool = False
     pick: bool = False

@@ -102,7 +102,8 @@ def suite_source(request: EvalRequest) -> str:
 
 def read_suite_file(request: EvalRequest, check_model: ModelCheck | None) -> tuple[SuiteFile, ParseContext]:
     path, problems = config_path(request), Problems()
-    folder = Folder(path.parent if path else request.folder, inputs={path} if path else set())
+    folder = Folder(path.parent if path else request.folder, inputs=request.files_read)
+    folder.inputs.update([path] if path else [])
     if path:
         if path.suffix.lower() in (".js", ".cjs", ".mjs", ".ts", ".py", ".csv", ".tsv", ".xlsx", ".jsonl"):
             raise Fault("a suite file must be YAML or JSON; give a dataset with --dataset", shown(path))

@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -19,10 +19,10 @@ from promptgauge.templates.prompts import texts_in
 _SOURCE = re.compile(r".+\.(py|[cm]?[jt]s|sh|bash|rb|pl|php|go|jar|lua|r|ps1|bat|cmd)", re.IGNORECASE)
 
 
-def code_digests(variants: list[Variant], local: LocalAccess) -> dict[str, str]:
+def code_digests(variants: list[Variant], local: LocalAccess, others: Iterable[Path] = ()) -> dict[str, str]:
     """Of scripts, programs, prompt functions and transforms, and the modules beside them that they import."""
     digests: dict[str, str] = {}
-    waiting = [local.folder / name for variant in variants for name in _named(variant, local)]
+    waiting = [local.folder / name for variant in variants for name in _named(variant, local)] + [*others]
     while waiting:
         path = waiting.pop()
         with suppress(OSError, ValueError):  # a word of a command can be anything
