@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.variant import Model, Private
 from promptgauge.providers.failures import Failure, failure_of
-from promptgauge.providers.vendors.replies import chat_output, read_json, responses_output, usage_of, vectors_of
+from promptgauge.providers.vendors.protocols import chat, converse, messages, responses
+from promptgauge.providers.vendors.replies import read_json, vectors_of
 
 
 def refusal(status, message, headers=None, **fields):
@@ -118,6 +119,7 @@ def test_an_odd_body_gives_usable_text(bench, fake, body, text):
 
 
 FIELDS = "choices message content error code usage prompt_tokens total_tokens cost data embedding index output type"
+FIELDS += " text thinking input_tokens output_tokens stop_reason toolUse reasoningContent cacheDetails serviceTier"
 BODIES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(FIELDS.split()), inner, max_size=4),
@@ -129,7 +131,9 @@ def test_any_body_is_read_or_is_a_failure(value):
     body = json.dumps(value).encode()
 
     assert failure_of(500, {}, body, 0).message
-    for read in (chat_output, responses_output, lambda data: vectors_of(data, 1), usage_of):
+    exchanges = [adapter.PROTOCOL.exchange for adapter in (chat, converse, messages, responses)]
+    readers = [read for exchange in exchanges for read in (exchange.output, exchange.usage)]
+    for read in (*readers, lambda data: vectors_of(data, 1)):
         try:
             outcome = read(read_json(body))
         except Failure as failure:
@@ -152,8 +156,8 @@ def test_tool_calls_are_kept_and_stand_in_for_missing_text(bench, fake):
         (refusal(401, "Bad key sk-or-fake-key"), "rejected the key. Check OPENROUTER_API_KEY. (Bad key [redacted])"),
         (refusal(402, "Pay up"), "no credit"),
         (refusal(429, "Allowance used up.", type="insufficient_quota"), "no credit"),
-        (refusal(429, "Rate limit exceeded: free-models-per-day"), "daily limit"),
-        (refusal(429, "Slow down.", {"Retry-After": "86400"}), "86400 seconds"),
+        (refusal(429, "Stop.", details={"error_code": "enforced_spend_limit_reached"}), "no credit"),
+        (refusal(400, "You have reached your specified API usage limits."), "no credit"),
     ],
 )
 def test_a_lasting_refusal_stops_that_provider_only(bench, fake, fault, words):
@@ -166,6 +170,58 @@ def test_a_lasting_refusal_stops_that_provider_only(bench, fake, fault, words):
     assert bench.provider_state.halted == {"openrouter": message}
     assert len(fake.requests) == 1
     assert bench.ask("openai:gpt-4o").text == "hello"
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (refusal(429, "Rate limit exceeded: free-models-per-day"), "daily limit"),
+        (refusal(429, "Quota.", details=[{"violations": [{"quotaId": "RequestsPerDayPerModel"}]}]), "daily limit"),
+        (refusal(429, "Slow down.", {"Retry-After": "86400"}), "86400 seconds"),
+    ],
+)
+def test_a_limit_that_is_used_up_stops_that_model_only(bench, fake, fault, words):
+    fake.script(fault, model="acme/small")
+
+    message = bench.error()
+
+    assert words in message
+    assert (bench.error(), len(fake.requests)) == (message, 1)
+    assert bench.provider_state.halted == {"acme/small at openrouter": message}
+    assert bench.ask("acme/other").text == "hello"
+
+
+def test_one_models_rate_limit_holds_up_no_other(bench, fake):
+    fake.script(refusal(429, "Slow down.", {"Retry-After": "50"}), model="acme/small")
+
+    async def work(caller):
+        with pytest.raises(CallFailed):
+            await caller.complete(bench.call())
+        return await caller.complete(bench.call("acme/other"))
+
+    assert (bench.run(work, retries=0).text, bench.clock.waits) == ("hello", [])
+
+
+def test_a_wait_that_is_named_in_the_body_is_obeyed(bench, fake):
+    fake.script(refusal(429, "Quota.", details=[{"retryDelay": "26s"}]), "fine")
+
+    assert (bench.ask().text, bench.clock.waits[0]) == ("fine", 26)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        refusal(429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 45000."),
+        refusal(502, "Gemini blocked the request: PROHIBITED_CONTENT"),
+        {"status": 200, "body": {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}},
+    ],
+)
+def test_a_request_that_can_never_succeed_is_not_repeated(bench, fake, fault):
+    fake.script(fault, "fine")
+
+    bench.error()
+
+    assert (len(fake.requests), bench.ask().text) == (1, "fine")
 
 
 def test_an_unreachable_provider_is_halted_and_its_variable_named(bench):
@@ -228,6 +284,7 @@ def test_a_rejected_setting_of_the_users_is_an_error(bench, fake):
             {"max_tokens": 5, "temperature": 0, "response_format": {"type": "json_object"}},
             {
                 "max_output_tokens": 5,
+                "store": False,
                 "temperature": 0,
                 "reasoning": {"effort": "none"},
                 "text": {"format": {"type": "json_object"}},

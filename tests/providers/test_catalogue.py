@@ -18,10 +18,11 @@ LOCAL = LocalAccess({}, Path())
         ("openai:org/model", {}, "https://api.openai.com/v1", "org/model"),
         ("openai:chat:ft:gpt-4o:acme", {}, "https://api.openai.com/v1", "ft:gpt-4o:acme"),
         ("anthropic:messages:claude-5", {}, "https://api.anthropic.com/v1", "claude-5"),
+        ("huggingface:chat:org/model:groq", {}, "https://router.huggingface.co/v1", "org/model:groq"),
         ("ollama:chat:llama3:8b", {"OLLAMA_BASE_URL": "http://box:11434/"}, "http://box:11434/v1", "llama3:8b"),
         ("azure:chat:mine", {"AZURE_API_HOST": "a.openai.azure.com"}, "https://a.openai.azure.com/openai/v1", "mine"),
         (
-            "bedrock:m:0",
+            "bedrock:chat:m:0",
             {"AWS_REGION": "eu-west-1"},
             "https://bedrock-runtime.eu-west-1.amazonaws.com/openai/v1",
             "m:0",
@@ -31,7 +32,7 @@ LOCAL = LocalAccess({}, Path())
 def test_an_id_names_an_address_and_a_model(model_id, env, url, name):
     endpoint = endpoint_of(Model(id=model_id), env, LOCAL)
 
-    assert (endpoint.url("chat"), endpoint.target.name) == (f"{url}/chat/completions", name)
+    assert (endpoint.url("chat/completions"), endpoint.target.name) == (f"{url}/chat/completions", name)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_an_id_names_an_address_and_a_model(model_id, env, url, name):
         ("openai:m", {"headers": {"x-a": "b\r\nx-c: d"}}, "line break"),
         ("a/b", {"passthrough": {"models": ["c/d"]}}, "never replaced"),
         ("exec:a | b", {}, "without a shell"),
-        ("file://provider.ts", {}, "must be .py"),
+        ("file://provider.rb", {}, "must be .py"),
         ("https://example.test", {"sessionParser": "x"}, "unknown setting 'sessionParser'"),
     ],
 )

@@ -1,17 +1,19 @@
 """What a model id stands for, whether it can be called from here, and what it would cost."""
 
 import re
+import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from promptgauge.model.errors import InvalidInput, SetupError
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Model
 from promptgauge.model.secrets import redacted
-from promptgauge.providers.settings import bound_to, local_settings, private_of, standardise
-from promptgauge.providers.vendors.endpoint import endpoint_of
-from promptgauge.providers.vendors.prices import price_of
+from promptgauge.providers.settings import bound_to, check_types, local_settings, private_of, sent_part, standardise
+from promptgauge.providers.vendors.bodies import request_of, tier_of, with_added
+from promptgauge.providers.vendors.endpoint import bedrock_models, endpoint_of
+from promptgauge.providers.vendors.prices import Prices
 from promptgauge.sandbox.references import is_local
 
 Kind = Literal["echo", "vendor", "function", "command", "script", "http"]
@@ -68,14 +70,30 @@ def _check_provider(
 ) -> None:
     if kind == "vendor":
         endpoint = endpoint_of(model, env, local)
-        if need_key and endpoint.lacks:
+        if not need_key:
+            return
+        check_request(model, env, local)
+        if endpoint.lacks:
             raise SetupError(endpoint.lacks)
+        if signer := endpoint.signer(env):
+            signer.credentials()
     elif local and kind != "echo":
         from promptgauge.providers.custom.model import own_code
 
         code = own_code(kind, model, local)
         if need_key or need_code:
             code.check_present()
+
+
+def check_request(
+    model: Model, env: Mapping[str, str], local: LocalAccess | None, asked: Mapping[str, Any] | None = None
+) -> None:
+    """Refuses settings that the vendor cannot be sent, with a prompt's own in `asked`. A replay sends none."""
+    model = settled(model, env)
+    if kind_of(model, local) == "vendor" and (endpoint := endpoint_of(model, env, local)).target.api != "embeddings":
+        more = standardise(asked or {})
+        check_types(model.id, more)
+        request_of(endpoint, [], with_added(endpoint, endpoint.sent | sent_part(more), {}, [])[0])
 
 
 def estimate(
@@ -90,20 +108,31 @@ def estimate(
     kind = kind_of(model, local)
     if kind != "vendor":
         return 0.0 if kind == "echo" else None
-    price = price_of(endpoint_of(model, env or {}, local or LocalAccess({}, Path())))
+    endpoint = endpoint_of(model, env or {}, local or LocalAccess({}, Path()))
+    price = Prices(endpoint).at(time.time(), tier_of(endpoint.sent))
     return price.of(input_tokens, output_tokens) if price else None
 
 
 def default_judge(env: Mapping[str, str]) -> Model:
-    """With no key at all it is OpenAI's, which `check_model` then asks a key for."""
-    return Model(id=env.get("PROMPTGAUGE_JUDGE", "").strip() or DEFAULT_JUDGES[_usual_vendor(env)])
+    """With no way to call any, it is OpenAI's, which `check_model` then asks a key for."""
+    named = env.get("PROMPTGAUGE_JUDGE", "").strip()
+    return Model(id=named or keyless_model(env) or DEFAULT_JUDGES[_usual_vendor(env)])
+
+
+def keyless_model(env: Mapping[str, str], *, embeds: bool = False) -> str | None:
+    """On a deployment with neither of the usual keys, the first Bedrock model of this kind that its role may call."""
+    if env.get(f"{_usual_vendor(env)}_API_KEY", "").strip():
+        return None
+    names = (name for name in bedrock_models(env) if ("embed" in name) == embeds)
+    return next((f"bedrock:{'embedding:' if embeds else ''}{name}" for name in names), None)
 
 
 def settled(model: Model, env: Mapping[str, str]) -> Model:
     """The model itself, or the one that `DEFAULT_EMBEDDER` stands for."""
     if model.id != DEFAULT_EMBEDDER:
         return model
-    return Model(id=env.get("PROMPTGAUGE_EMBEDDER", "").strip() or _EMBEDDERS[_usual_vendor(env)])
+    named = env.get("PROMPTGAUGE_EMBEDDER", "").strip()
+    return Model(id=named or keyless_model(env, embeds=True) or _EMBEDDERS[_usual_vendor(env)])
 
 
 def other_default(model: Model) -> Model | None:

@@ -1,4 +1,4 @@
-"""What a failed attempt means: try again, give up on the call, or give up on the provider."""
+"""What a failed attempt means: try again, give up on the call, or give up on the model or the provider."""
 
 import math
 import re
@@ -7,14 +7,18 @@ from typing import Any, Literal
 
 from promptgauge.providers.encoding import as_output, decode
 
-Cause = Literal["passing", "limited", "unreachable", "rejected", "final", "key", "credit", "daily"]
+Cause = Literal[
+    "passing", "limited", "unreachable", "untrusted", "rejected", "final", "key", "credit", "daily", "model"
+]
 
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|usage_limit_exceeded|credit balance is too low"
-    r"|Key limit exceeded"
+    r"|Key limit exceeded|enforced_spend_limit_reached|specified (?:workspace )?API usage limits"
 )
 _BAD_KEY = re.compile(r"API key not valid|API key expired|API_KEY_INVALID|invalid.api.key|Incorrect API key", re.I)
-_DAILY = re.compile(r"free-models-per-day")
+_DAILY = re.compile(r"free-models-per-day|PerDay|Too many tokens per day")
+# The same request would fail again, whatever its status says.
+_FINAL = re.compile(r"Request too large|PROHIBITED_CONTENT")
 _NAMED_IN_ERRORS = {
     "temperature": r"temperature",
     "max_tokens": r"max_(?:completion_|output_)?tokens",
@@ -47,12 +51,17 @@ def failure_of(status: int, headers: Mapping[str, str], body: bytes, now: float)
 def failure_in(error: Any, status: int = 200, wait_s: float | None = None) -> Failure:
     """`error` is the provider's error object, which may have come inside a 200."""
     fields = error if isinstance(error, dict) else {"message": error}
-    message = as_output(fields.get("message") or fields.get("detail") or error or f"HTTP {status}")
+    message = as_output(
+        fields.get("message") or fields.get("Message") or fields.get("detail") or error or f"HTTP {status}"
+    )
     metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
     if status == 200:
         code = str(fields.get("code"))
         status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else 429 if "rate_limit" in code else 502
-    marks = f"{fields.get('type')} {fields.get('code')} {message}"
+    details = f"{fields.get('details')}"
+    marks = f"{fields.get('type')} {fields.get('code')} {details} {message}"
+    if wait_s is None and (delay := re.search(r"'retryDelay': '(\d{1,9}(?:\.\d+)?)s'", details)):
+        wait_s = float(delay[1])
     if isinstance(raw := metadata.get("raw"), str):
         message = f"{message}: {raw}"
     if status == 402 and metadata.get("limit_source") == "openrouter_in_flight_budget":
@@ -60,6 +69,8 @@ def failure_in(error: Any, status: int = 200, wait_s: float | None = None) -> Fa
     # A gateway's trouble with its own account at one upstream says nothing of ours.
     if "provider_name" not in metadata and (cause := _lasting_cause(status, marks)):
         return Failure(cause, message, wait_s)
+    if _FINAL.search(f"{marks} {message}"):
+        return Failure("final", message)
     if status == 429:
         return Failure("limited", message, wait_s)
     if status in (408, 409) or (status >= 500 and status != 501):

@@ -27,14 +27,17 @@ _SENT = {
 ADDRESSES = ("apiBaseUrl", "apiHost")
 PRICES = ("cost", "inputCost", "outputCost")
 _CONNECTION = {*ADDRESSES, *PRICES, "apiKey", "apiKeyEnvar", "apiKeyRequired", "organization", "headers", "region"}
+_CONNECTION |= {"profile"}
 # Accepted so that promptfoo files run as they are. None of them changes what is asked of the model.
 _IDLE = {"showThinking", "stream", "apiVersion", "isReasoningModel", "omitDefaults", "basePath", "model"}
-_IDLE |= {"timeout", "timeoutMs"}
+_IDLE |= {"anthropic_version", "timeout", "timeoutMs"}
 _SPELLINGS = {
     **dict.fromkeys(
         ("max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens", "num_predict"), "max_tokens"
     ),
     **dict.fromkeys(("stopSequences", "stop_sequences"), "stop"),
+    "max_new_tokens": "max_tokens",
+    "effort": "reasoning_effort",
     "topP": "top_p",
     "topK": "top_k",
     "random_seed": "seed",
@@ -42,13 +45,13 @@ _SPELLINGS = {
     "presencePenalty": "presence_penalty",
     "systemInstruction": "instructions",
 }
-_GROUPS = ("generationConfig", "inferenceConfig")
+_GROUPS = ("generationConfig", "inferenceConfig", "interfaceConfig")
 _NUMBERS = ("temperature", "top_p", "max_tokens", "maxRetries", *PRICES)
 _TYPES: dict[str, tuple[type, str]] = {
     **dict.fromkeys(
         ("headers", "passthrough", "response_format", "reasoning", "text", "queryParams"), (dict, "a mapping")
     ),
-    **dict.fromkeys((*ADDRESSES, "apiKeyEnvar", "instructions", "region"), (str, "text")),
+    **dict.fromkeys((*ADDRESSES, "apiKeyEnvar", "instructions", "region", "profile"), (str, "text")),
     "tools": (list, "a list"),
 }
 
@@ -85,6 +88,10 @@ def standardise(given: Mapping[str, Any]) -> ModelSettings:
         settings["response_format"] = {"type": "json_object"}
     if schema := settings.pop("responseSchema", None) or settings.pop("format", None):
         settings["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+    match settings.get("output_format"):
+        case {"schema": schema}:
+            del settings["output_format"]
+            settings["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
     if thinking := settings.pop("thinkingConfig", None):
         settings["extra_body"] = {"google": {"thinking_config": thinking}}
     return settings
@@ -96,7 +103,8 @@ def sent_part(settings: ModelSettings) -> ModelSettings:
 
 
 def local_settings(settings: ModelSettings) -> list[str]:
-    return [name for name in settings if name not in {*HARMLESS, *_IDLE, *PRICES, "maxRetries"}]
+    cheaper = {"service_tier"} if settings.get("service_tier") == "flex" else ()
+    return [name for name in settings if name not in {*HARMLESS, *_IDLE, *PRICES, *cheaper, "maxRetries"}]
 
 
 def check_settings(model_id: str, settings: ModelSettings, *, hosted: bool) -> None:

@@ -66,22 +66,27 @@ class Transport:
         except ValueError as problem:
             raise Failure("final", f"The address, the proxy or a header cannot be used: {problem}") from None
 
-    async def send(self, route: Route, body: bytes) -> tuple[aiohttp.ClientResponse, bytes]:
+    async def send(
+        self, route: Route, body: bytes, deadline_s: float | None = None
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
         """A redirect is not followed, since the key would go with it."""
         method, url, headers, options = route
+        deadline_s = deadline_s or self._deadline_s
         try:
             # Gateways pad slow replies with spaces, which would reset a timeout on each read.
             async with (
-                asyncio.timeout(self._deadline_s),
+                asyncio.timeout(deadline_s),
                 self._client.request(
                     method, url, headers=headers, data=body or None, allow_redirects=False, **options
                 ) as response,
             ):
                 return response, await _read(response)
+        except aiohttp.ClientConnectorCertificateError as problem:
+            raise Failure("untrusted", str(problem.certificate_error)) from None
         except _NEVER_CONNECTED as problem:
             raise Failure("unreachable", str(getattr(problem, "os_error", _cause(problem)))) from None
         except TimeoutError:
-            raise Failure("final", f"No complete reply within {self._deadline_s:g} s.") from None
+            raise Failure("final", f"No complete reply within {deadline_s:g} s.") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as problem:
             raise Failure("passing", f"The connection broke: {_cause(problem)}") from None
 

@@ -1,15 +1,30 @@
-"""The body of a request, in the dialect of the vendor and API that get it."""
+"""Chooses the protocol for a call, and has its adapter make the body."""
 
 import re
-from typing import Any
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from promptgauge.model.inputs.variant import Message
 from promptgauge.providers.settings import ModelSettings
 from promptgauge.providers.vendors.endpoint import Endpoint
+from promptgauge.providers.vendors.replies import mapping
+
+if TYPE_CHECKING:
+    from promptgauge.providers.vendors.protocols.protocol import Protocol
 
 # These reason by default, and take sampling settings only when told not to.
-_SAMPLES_WITHOUT_REASONING = re.compile(r"(?:^|[/.])gpt-(?:5\.[1-9]|[6-9])(?!.*-(?:pro|codex|chat))")
-_REFUSES_MAX_TOKENS = re.compile(r"gpt-[5-9]|o\d")
+_SAMPLES_WITHOUT_REASONING = re.compile(
+    r"(?:^|[/.])gpt-(?:5\.[1-9]|[6-9])(?!.*-(?:pro|codex|chat|cyber|rosalind|law|healthcare))"
+)
+_RESPONSES_ONLY = re.compile(
+    r"(?:gpt-[5-9]|o\d).*-(?:pro|codex|deep-research|cyber|rosalind|law|healthcare)\b"
+    r"|gpt-(?:daybreak|rosalind)|computer-use-preview|codex-mini"
+)
+# In a chat, these take tools only if they do not reason.
+_TOOLS_NEED_RESPONSES = re.compile(r"gpt-(?:5\.[6-9]|[6-9])")
+# Each holds several settings, so `passthrough` adds to it.
+_GROUPS = ("output_config", "outputConfig", "inferenceConfig", "additionalModelRequestFields")
 
 
 def with_added(
@@ -30,17 +45,27 @@ def with_added(
     return {**ours, **asked}, list(ours)
 
 
-def completion_body(endpoint: Endpoint, messages: list[Message], settings: ModelSettings) -> dict[str, Any]:
-    if not settings and endpoint.target.api == "chat":
-        return {"model": endpoint.target.name, "messages": messages}
-    body = {"model": endpoint.target.name, **settings}
-    passthrough = body.pop("passthrough", {})
-    if "tools" in body:
-        body["tools"] = [_function_tool(tool) for tool in body["tools"]]
-    if "tool_choice" in body:
-        body["tool_choice"] = _tool_choice(body["tool_choice"])
-    (_for_responses if endpoint.target.api == "responses" else _for_chat)(endpoint, messages, body)
-    return {**body, **passthrough}
+def request_of(endpoint: Endpoint, messages: list[Message], given: ModelSettings) -> tuple["Protocol", dict[str, Any]]:
+    """Raises InvalidInput for a setting that the vendor would ignore or reject."""
+    protocol = _adapter(endpoint.protocol or _openai_protocol(endpoint, given))
+    settings = dict(given)
+    passthrough = settings.pop("passthrough", {})
+    if "tools" in settings:
+        settings["tools"] = [_function_tool(tool) for tool in settings["tools"]]
+    if "tool_choice" in settings:
+        if mapping(settings["tool_choice"]).get("disable_parallel_tool_use"):
+            settings["parallel_tool_calls"] = False
+        settings["tool_choice"] = _tool_choice(settings["tool_choice"])
+    body = protocol.body(endpoint, messages, settings)
+    for name, value in passthrough.items():
+        joins = name in _GROUPS and isinstance(value, dict)
+        body[name] = body.get(name, {}) | value if joins else value
+    return protocol, body
+
+
+def tier_of(settings: ModelSettings) -> str | None:
+    tier = settings.get("passthrough", {}).get("service_tier", settings.get("service_tier"))
+    return tier if isinstance(tier, str) else None
 
 
 def embedding_body(endpoint: Endpoint, texts: list[str]) -> dict[str, Any]:
@@ -48,61 +73,19 @@ def embedding_body(endpoint: Endpoint, texts: list[str]) -> dict[str, Any]:
     return {"model": endpoint.target.name, "input": texts, **size, **endpoint.sent.get("passthrough", {})}
 
 
-def _for_chat(endpoint: Endpoint, messages: list[Message], body: dict[str, Any]) -> None:
-    vendor, _, name = endpoint.target
-    system = body.pop("instructions", None)
-    body["messages"] = [{"role": "system", "content": system}, *messages] if system else messages
-    # Other servers behind `openai:` may ignore the newer name in silence.
-    at_openai = (endpoint.address.hostname or "").endswith("api.openai.com")
-    if "max_tokens" in body and (
-        vendor in ("azure", "bedrock") or (vendor == "openai" and (at_openai or _REFUSES_MAX_TOKENS.match(name)))
-    ):
-        body["max_completion_tokens"] = body.pop("max_tokens")
-    if vendor == "openrouter":
-        _nest_effort(body)
-    elif vendor in ("openai", "azure") and set(body.get("reasoning", ())) == {"effort"}:
-        body["reasoning_effort"] = body.pop("reasoning")["effort"]
+@cache
+def _adapter(name: str) -> "Protocol":
+    protocol: Protocol = import_module(f"promptgauge.providers.vendors.protocols.{name}").PROTOCOL
+    return protocol
 
 
-def _for_responses(_: Endpoint, messages: list[Message], body: dict[str, Any]) -> None:
-    body["input"] = [_input_message(message) for message in messages]
-    if "max_tokens" in body:
-        body["max_output_tokens"] = body.pop("max_tokens")
-    _nest_effort(body)
-    if form := body.pop("response_format", None):
-        body["text"] = {**body.get("text", {}), "format": _unnest(form, "json_schema")}
-    if verbosity := body.pop("verbosity", None):
-        body["text"] = {**body.get("text", {}), "verbosity": verbosity}
-    if "tools" in body:
-        body["tools"] = [_unnest(tool, "function") for tool in body["tools"]]
-    if "tool_choice" in body:
-        body["tool_choice"] = _unnest(body["tool_choice"], "function")
-
-
-def _nest_effort(body: dict[str, Any]) -> None:
-    if effort := body.pop("reasoning_effort", None):
-        body["reasoning"] = {"effort": effort, **body.get("reasoning", {})}
-
-
-def _unnest(value: Any, name: str) -> Any:
-    nested = value.get(name) if isinstance(value, dict) else None
-    return {"type": name, **nested} if isinstance(nested, dict) else value
-
-
-def _input_message(message: Message) -> Message:
-    content = message.get("content")
-    if not isinstance(content, list):
-        return message
-    return {**message, "content": [_input_part(part, message.get("role") == "assistant") for part in content]}
-
-
-def _input_part(part: Any, from_model: bool) -> Any:
-    match part:
-        case {"type": "text"}:
-            return {**part, "type": "output_text" if from_model else "input_text"}
-        case {"type": "image_url", "image_url": {"url": url, **detail}}:
-            return {"type": "input_image", "image_url": url, **detail}
-    return part
+def _openai_protocol(endpoint: Endpoint, settings: ModelSettings) -> str:
+    name, sent = endpoint.target.name, {**settings, **settings.get("passthrough", {})}
+    if sent.get("tools") and _TOOLS_NEED_RESPONSES.match(name):
+        effort = sent.get("reasoning_effort") or mapping(sent.get("reasoning")).get("effort")
+        if effort != "none":
+            return "responses"
+    return "responses" if _RESPONSES_ONLY.match(name) else "chat"
 
 
 def _function_tool(tool: Any) -> Any:
