@@ -2,6 +2,7 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from promptgauge_cli.main import promptgauge
@@ -98,3 +99,13 @@ def test_verbose_has_the_rest_but_no_figure_that_cannot_matter(cli):
 
     assert "Cases" in lines
     assert not [line for line in lines if line.startswith(("Score", "Term coverage"))]
+
+
+def test_markdown_shows_the_prompts_diff_as_inert_text(cli):
+    cli.suite(CASES, prompts=["Be fair.\nbad {{n}}"], providers=["echo"])
+    cli("eval")
+
+    cli("eval", "-p", "Be fair.\n```\n@team good {{n}}", "--baseline", "latest", "-o", "comment.md")
+
+    blocks = [token for token in MarkdownIt().parse((cli.path / "comment.md").read_text()) if token.type == "fence"]
+    assert [block.content for block in blocks] == ["  Be fair.\n- bad {{n}}\n+ ```\n+ @team good {{n}}\n"]

@@ -8,6 +8,7 @@ from promptgauge.analysis.metrics import metric_named
 from promptgauge.http import services
 from promptgauge.model.results.run import Run
 from promptgauge.reports.changes import METRIC_NAMES, metric_title
+from promptgauge.reports.edits import edits_between
 from promptgauge.reports.highlights import comparison_notes
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms.form import Form, query, whole_number
@@ -51,13 +52,17 @@ def _named_metrics(runs: list[Run], candidate: str) -> dict[str, str]:
 
 def _compared(baseline: StoredRun, candidate: StoredRun) -> dict[str, Any]:
     from promptgauge.reports.html.changes import changes_of  # its differ is slow to import
+    from promptgauge.reports.html.prompt_changes import prompt_changes
 
     comparison = asked_comparison(baseline, candidate)
     moves = [case_id for one in comparison.comparisons for case_id in (*one.regressed, *one.improved)]
     pages = max(1, -(-len(moves) // _CHANGES_A_PAGE))
     number = min(whole_number(query("page")) or 1, pages)
     start = (number - 1) * _CHANGES_A_PAGE
+    edits = edits_between(baseline, candidate)
     return {
+        "edits": edits,
+        "prompt_changes": prompt_changes(edits),
         "comparison": comparison,
         "notes": comparison_notes(comparison),
         "baseline": baseline.run,

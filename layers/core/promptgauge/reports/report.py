@@ -25,3 +25,4 @@ class Report(NamedTuple):
     # Against a baseline run.
     comparison: Comparison | None = None
     gate: Gate | None = None
+    baseline: RunView | None = None

@@ -36,6 +36,7 @@ class Outcome:
     reports: Sequence[Path] = ()
     rules: GateRules = field(default_factory=GateRules)
     find_earlier: Callable[[], Earlier | None] = lambda: None
+    baseline: RunView | None = None
 
     @cached_property
     def earlier(self) -> Earlier | None:
@@ -68,7 +69,7 @@ class Outcome:
     def write(self, path: str | Path) -> None:
         """A report, in the format that the extension names."""
         refuse_overwriting([Path(path)], inputs_of(self.view))
-        write_report(self.view, Path(path), comparison=self.comparison, gate=self.gate)
+        write_report(self.view, Path(path), comparison=self.comparison, gate=self.gate, baseline=self.baseline)
 
     def print(self, *, table: bool = True, verbose: bool = False) -> None:
         """One screen, or with `verbose` every figure. Without `table`, no case is listed."""
@@ -164,7 +165,7 @@ class Conclusion:
             earlier: Callable[[], Earlier | None] = partial(since_baseline, self.baseline, view, comparison)
         else:
             earlier = partial(since_previous, self._data, view, rules)
-        return Outcome(view, gate, comparison, reports, rules, earlier)
+        return Outcome(view, gate, comparison, reports, rules, earlier, self.baseline)
 
     def _compared(self, baseline: RunView | None, view: RunView) -> Comparison:
         metric, lower = self.rules.metric or "pass", self.rules.lower_is_better

@@ -8,14 +8,16 @@ from itertools import chain
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.summary import Summary
-from promptgauge.model.wording import count, interval, one_line, p_value, percent
+from promptgauge.model.wording import clipped, count, interval, one_line, p_value, percent
 from promptgauge.reports import highlights
 from promptgauge.reports.breakdown import breakdowns
 from promptgauge.reports.changes import change_figures, change_heading, measured_by
+from promptgauge.reports.edits import Edits, edits_between
 from promptgauge.reports.report import Report
 
 # GitHub takes 65,536 characters; the rest is left for what a workflow adds.
 MAX_BYTES = 60_000
+_DIFFS, _DIFF_CHARS = 3, 4000
 _MARKUP = re.compile(r"[\\`*_\[\]&|~$]|<(?![ 0-9])")
 # Where GitHub would find a mention, an issue, an address or an emoji, even in escaped text.
 _LINKABLE = re.compile(r"(?<=[@#])|(?<=:)(?=\S)|(?<=www)(?=\.)|(?<=GH)(?=-)", re.IGNORECASE)
@@ -53,6 +55,8 @@ def _lines(report: Report) -> Iterator[str]:
     yield from _list("**Notes**", map(_prose, found.notes))
     if view.spec.rubric:
         yield from ("", f"**Rubric**: {_code(view.spec.rubric, 400)}")
+    if report.baseline:
+        yield from _edits(edits_between(report.baseline, view))
     if report.comparison:
         yield from _comparison(report, report.comparison, "Against the baseline")
     if summary.comparison:
@@ -61,6 +65,18 @@ def _lines(report: Report) -> Iterator[str]:
     yield from _list("**Errors**", listed + ([f"and {errors.others:,} more"] if errors.others else []))
     for variant in found.variants:
         yield from _variant(variant, summary)
+
+
+def _edits(edits: Edits) -> Iterator[str]:
+    if edits:
+        yield from ("", "#### What changed since the baseline")
+    yield from _list("", (f"{label}: {_code(change, 200)}" for label, change in edits.others[:20]))[2:]
+    for diff in edits.prompts[:_DIFFS]:
+        lines = "\n".join(f"{mark} {one_line(text, _DIFF_CHARS // 2)}".rstrip() for mark, text in diff.lines)
+        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", lines)), default=0))
+        title = f"**Prompt** of {_code(', '.join(diff.variants))}" if diff.variants else "**Prompt**"
+        # In one piece, so that a comment which is shortened leaves no fence open.
+        yield f"\n{title}\n\n{fence}diff\n{clipped(lines, _DIFF_CHARS)}\n{fence}"
 
 
 def _comparison(report: Report, comparison: Comparison, title: str) -> Iterator[str]:

@@ -65,10 +65,17 @@ def check_writable(path: Path, what: str) -> None:
         raise InvalidInput(f"{path}: you may not write in {folder}.")
 
 
-def write_report(view: RunView, path: Path, *, comparison: Comparison | None = None, gate: Gate | None = None) -> None:
+def write_report(
+    view: RunView,
+    path: Path,
+    *,
+    comparison: Comparison | None = None,
+    gate: Gate | None = None,
+    baseline: RunView | None = None,
+) -> None:
     """Replaces the file whole or not at all, so it may be the very baseline or results file being read."""
     check_report_path(path)
-    replace_file(path, FORMATS[path.suffix.lower()].render(Report(view, comparison, gate)))
+    replace_file(path, FORMATS[path.suffix.lower()].render(Report(view, comparison, gate, baseline)))
 
 
 def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
