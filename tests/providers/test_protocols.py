@@ -58,7 +58,10 @@ MESSAGE = {
 OUTPUT = [
     {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text", "text": "Hm."}]},
     {
-        "type": "message", "id": "m", "role": "assistant", "status": "completed",
+        "type": "message",
+        "id": "m",
+        "role": "assistant",
+        "status": "completed",
         "content": [{"type": "output_text", "text": "Looking.", "annotations": []}],
     },
     {"type": "function_call", "call_id": "call1", **CALLS[0]["function"]},

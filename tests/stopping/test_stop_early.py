@@ -4,6 +4,7 @@ import signal
 import pytest
 
 import promptgauge
+from tests.support.deployments import served
 from tests.support.waiting import until
 
 CASES = 200
@@ -220,3 +221,14 @@ def test_pick_leaves_out_a_variant_that_only_errors(cli, fake):
     done = cli("pick", "--json")
     found = json.loads(done.stdout)
     assert (done.exit_code, "acme/small" in found["winner"], "too many errors" in found["reason"]) == (101, True, True)
+
+
+def test_a_deployment_stops_where_this_machine_does(cli, fake, tmp_path, monkeypatch):
+    suite(cli, [0.9, 0.5], cases=60)
+    _, here = run(cli, "--stop-early", "--seed", 1, name="here.json")
+    with served(tmp_path / "deployment", fake) as deployment:
+        owner = deployment.user("owner")
+        monkeypatch.setenv("PROMPTGAUGE_API_KEY", owner.key)
+        _, there = run(cli, "--stop-early", "--seed", 1, "--remote", owner.http.base_url)
+    assert there["stoppedEarly"] == here["stoppedEarly"]
+    assert len(fake.requests) == 4 * here["stoppedEarly"]["cases"]

@@ -10,6 +10,7 @@ from promptgauge_web.forms.form import Form, query, sent_form
 from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, run_address, suite_address
 from promptgauge_web.views.evals import evals_page
 from promptgauge_web.views.run import pace_of, previous_run, shown_run
+from promptgauge_web.views.stopping import with_baseline
 
 router = Router()
 
@@ -18,9 +19,9 @@ router = Router()
 def start_run(suite_id: str) -> HttpReply:
     form = sent_form("run")
     with form.attempt():
-        fields = _filled(form, "judgeModel", "repeat", "maxCostUsd")
+        fields = _filled(form, "judgeModel", "repeat", "maxCostUsd", "stopEarly", "pick", "minPassRate", "sample")
         request = parse(RunRequest, {"models": comma_separated(form.text("models")), **fields})
-        services.run_starter().start(suite_id, request, form.key(request))
+        services.run_starter().start(suite_id, with_baseline(suite_id, request), form.key(request))
         return redirect(link(suite_address(suite_id), "run"))
     return evals_page(suite_id, form)
 

@@ -8,15 +8,17 @@ from promptgauge.analysis.standing import previous_of
 from promptgauge.http import services
 from promptgauge.http.request import current_backend
 from promptgauge.jobs.quota import Quota
+from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Run
+from promptgauge.reports.could_stop import could_have_stopped
 from promptgauge.reports.html.board import board_of
 from promptgauge.reports.html.overview import overview_of
-from promptgauge.reports.report import Report
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.jobs import JobRecord
 from promptgauge_web.forms.form import query
 from promptgauge_web.rendering.replies import run_address
 from promptgauge_web.views.result_lists import FILTERING, asked_selection
+from promptgauge_web.views.stopping import report_of
 
 _RUNS_A_STEP = 5
 
@@ -34,7 +36,8 @@ def shown_run(view: StoredRun) -> dict[str, Any]:
         **pace_of(view.record),
         "from_file": view.record.local,
         "may_run": services.plan().may_run,
-        "overview": overview_of(Report(view)) if run.ended else None,
+        "overview": overview_of(report_of(view)) if run.ended else None,
+        "could_stop": could_have_stopped(run, None, GateRules(), "Stop early"),
         "board": board_of(view, selection),
         "chosen": {name: query(name) for name in FILTERING} | {"show": selection.show},
         "marks": marks,

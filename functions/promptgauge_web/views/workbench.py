@@ -82,12 +82,17 @@ def _last_run_fields(suite: Suite) -> dict[str, str]:
     if not runs.items:
         return {"models": FIRST_MODEL}
     run = runs.items[0]
-    spec = services.runs().view(suite.id, run.id).spec
+    view = services.runs().view(suite.id, run.id)
+    spec, rule = view.spec, run.stop_rule
     return {
         "models": ", ".join(run.models),
         "judgeModel": run.judge_model or "",
         "repeat": str(spec.repeat) if spec.repeat > 1 else "",
         "maxCostUsd": f"{Decimal(str(spec.max_cost_usd)).normalize():f}" if spec.max_cost_usd else "",
+        "stopEarly": "1" if rule and not rule.pick else "",
+        "pick": "1" if rule and rule.pick else "",
+        "minPassRate": f"{rule.min_pass_rate:g}" if rule and rule.min_pass_rate is not None else "",
+        "sample": str(view.record.sample or ""),
     }
 
 

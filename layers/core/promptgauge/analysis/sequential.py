@@ -10,8 +10,9 @@ from math import exp, inf, log1p
 from promptgauge.analysis.statistics import ALPHA, Differences, sign_flip
 
 ODDS = 60.0
-# The usual test's level for a run that could have stopped and did not. The early looks have used the rest of `ALPHA`.
-FINAL_ALPHA = 0.03
+# The usual test's level for a run that could have stopped and did not. The early looks have used the rest of `ALPHA`,
+# and more of it where many cases changed.
+_FINAL_ALPHA, _LONG_FINAL_ALPHA, _MANY_CHANGED = 0.03, 0.02, 300
 
 # Each stake, and the share of the wealth that starts on it. Large stakes find large differences soon.
 _STAKES = {0.1: 0.05, 0.3: 0.3, 0.55: 0.45, 0.8: 0.2}
@@ -45,7 +46,9 @@ def early_p(differences: Counts) -> float:
 
 
 def final_p(differences: Differences) -> float:
-    return min(early_p(differences), sign_flip(differences) * ALPHA / FINAL_ALPHA)
+    changed = sum(cases for difference, cases in differences.items() if difference)
+    level = _LONG_FINAL_ALPHA if changed > _MANY_CHANGED else _FINAL_ALPHA
+    return min(early_p(differences), sign_flip(differences) * ALPHA / level)
 
 
 def early_interval(values: Counts, lowest: float = -1.0) -> tuple[float, float]:
