@@ -12,6 +12,7 @@ from promptgauge_web.rendering import assets
 from promptgauge_web.rendering.replies import error_page
 from promptgauge_web.routes import (
     account,
+    attachments,
     cases,
     compare,
     downloads,
@@ -43,6 +44,7 @@ def create_handler(
         assets,
         suites,
         cases,
+        attachments,
         uploads,
         runs,
         results,

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from email import message_from_bytes, policy
+from email.message import Message
+from itertools import islice
 from urllib.parse import parse_qsl
 
 from promptgauge.http.request import current_event, request_body
@@ -92,11 +94,22 @@ def sent_form(name: str) -> Form:
 
 def sent_file() -> tuple[str, bytes]:
     """The name and content of the file in a multipart form."""
-    heading = f"Content-Type: {current_event().headers.get('content-type', '')}\r\n\r\n"
-    for part in message_from_bytes(heading.encode() + request_body(), policy=policy.HTTP).iter_parts():
+    for part in _parts():
         if (name := part.get_filename()) and isinstance(content := part.get_payload(decode=True), bytes):
             return name[-200:], content
     raise InvalidInput("Choose a file to upload.")
+
+
+def sent_texts() -> dict[str, str]:
+    """The other fields of a multipart form."""
+    parts = (part for part in islice(_parts(), _MAX_FIELDS) if part.get_filename() is None)
+    named = ((part.get_param("name", "", "content-disposition"), part.get_payload(decode=True)) for part in parts)
+    return {str(name): text.decode(errors="replace") for name, text in named if isinstance(text, bytes)}
+
+
+def _parts() -> Iterator[Message]:
+    heading = f"Content-Type: {current_event().headers.get('content-type', '')}\r\n\r\n"
+    return message_from_bytes(heading.encode() + request_body(), policy=policy.HTTP).iter_parts()
 
 
 def queries() -> Mapping[str, str]:

@@ -1,7 +1,8 @@
 """Replies: pages, redirects and errors."""
 
+import re
 import secrets
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -14,6 +15,7 @@ from promptgauge.http import services
 from promptgauge.http.request import current_event, signed_in
 from promptgauge.http.statuses import headers_of, status_of
 from promptgauge.model.errors import NotFound, PromptgaugeError, Unauthorized
+from promptgauge.model.inputs.attachment import PREFIX
 from promptgauge.model.results.run import Run
 from promptgauge.model.service.account import LOCAL_ACCOUNT_ID
 from promptgauge.reports.html.markup import environment
@@ -39,6 +41,8 @@ NEWS = {
     "case-added": "Test case added.",
     "case-saved": "Test case saved.",
     "case-deleted": "Test case deleted.",
+    "file-attached": "File attached.",
+    "file-removed": "File removed.",
     "cases-deleted": "Test cases deleted.",
     "sweep-deleted": "Sweep deleted.",
     "member-added": "Member added.",
@@ -92,6 +96,12 @@ def run_address(run: Run) -> str:
     return f"{suite_address(run.suite_id)}/runs/{run.id}"
 
 
+def _file_url(reference: str, ending: str = "") -> str | None:
+    """In the suite that this page belongs to, if it belongs to one."""
+    suite = re.match(rf"{HOME}/[^/]+", current_event().path)
+    return f"{suite[0]}/attachments/{reference.removeprefix(PREFIX)}{ending}" if suite else None
+
+
 def error_page(error: PromptgaugeError) -> HttpReply:
     event = current_event()
     asked = event.path + (f"?{event.raw_query_string}" if event.raw_query_string else "")
@@ -108,4 +118,5 @@ def error_page(error: PromptgaugeError) -> HttpReply:
 @cache
 def _templates() -> Environment:
     names = {"NAVIGATION": NAVIGATION, "asset_url": asset_url, "link": link, "run_address": run_address}
+    names |= {"file_url": _file_url, "thumbnail_url": partial(_file_url, ending="/thumbnail")}
     return environment(Path(__file__).parents[1] / "templates", fingerprint=fingerprint, read_terms=read_terms, **names)

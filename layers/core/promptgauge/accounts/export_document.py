@@ -1,5 +1,6 @@
 """All that an account holds, as one JSON document that is never whole in memory."""
 
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
@@ -9,10 +10,12 @@ from promptgauge.accounts.members import Members
 from promptgauge.improve.reader import SweepReader
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import NotFound
+from promptgauge.model.inputs.attachment import media_type_of
 from promptgauge.model.service.account import Account
 from promptgauge.model.shape import FORMAT_VERSION
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
+from promptgauge.storage.repositories.attachments import AttachmentStore
 from promptgauge.storage.repositories.marks import MarkStore
 from promptgauge.storage.repositories.runs import run_records
 from promptgauge.storage.repositories.suites import SuiteStore
@@ -32,6 +35,7 @@ def export_document(backend: Backend, account: Account) -> Iterator[bytes]:
         "results": data.of_runs(lambda view: _within(view, view.result_lines())),
         "marks": data.of_runs(data.marks),
         "sweeps": data.sweeps(),
+        "attachments": data.attachments(),
     }
     part = bytearray(
         to_json({"formatVersion": FORMAT_VERSION, "exportedAt": backend.clock.stamp(), "account": account})
@@ -77,6 +81,14 @@ class _AccountData:
     def marks(self, view: StoredRun) -> Iterator[bytes]:
         marks = MarkStore(self._backend.table, view.record.job).all()
         return _within(view, (to_json(mark) for mark in marks if mark.case_id not in view.gone))
+
+    def attachments(self) -> Iterator[bytes]:
+        for suite_id in self._run_ids:
+            store = AttachmentStore(self._backend.blobs, self._account_id, suite_id)
+            for reference in store.references():
+                if content := store.content(reference):
+                    described = {"suiteId": suite_id, "reference": reference, "mediaType": media_type_of(reference)}
+                    yield to_json(described | {"data": b64encode(content)})
 
     def sweeps(self) -> Iterator[bytes]:
         for view in SweepReader(self._backend, self._account_id).all():

@@ -24,6 +24,7 @@ from promptgauge.storage.repositories.marks import MarkStore
 from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer
 from promptgauge.storage.repositories.suites import SuiteStore
 from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
+from promptgauge.suites.attachments import remove_unused
 
 _BATCH = 500
 _ERASED_A_PART = 2000
@@ -86,6 +87,7 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
             yield from self._suite(suite_id)
         elif not self._tombstones.cover(suite_id):
             yield from self._cases(suite_id, {tombstone.case_id for tombstone in tombstones})
+            yield from remove_unused(self.backend, self._account_id, suite_id)
         self.backend.table.delete_all([self._tombstones.key(tombstone) for tombstone in tombstones])
 
     def _account(self) -> Iterator[int]:

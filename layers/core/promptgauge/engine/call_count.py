@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from promptgauge.checks.catalogue import judge_calls, judges_need, judges_of
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
@@ -26,6 +27,7 @@ class CallCount:
         self._prompts_need = {path for variant in variants for path in prompt_names(variant.prompt).needed}
         self._judges_need: set[KeyPath] = set()
         self._defined = Defined()
+        self.attachments: set[str] = set()
         self._use = PromptUse(variants)
 
     @property
@@ -45,6 +47,7 @@ class CallCount:
         self.results += results
         self._defined.see(case, self._prompts_need)
         self._use.see(case)
+        self.attachments.update(attachments_in(case.variables))
         if case.provider_output is None and not self._regrade:
             self.model_calls += results * (case.most_turns + case.user_calls)
             if case.simulated_user:

@@ -9,6 +9,7 @@ from promptgauge.checks.secrets import without_secrets
 from promptgauge.engine.budget import Budget, BudgetStopped
 from promptgauge.engine.simulated_user import SimulatedUsers
 from promptgauge.model.errors import CallFailed
+from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Message
@@ -17,6 +18,7 @@ from promptgauge.model.results.run import Slot
 from promptgauge.model.results.transcript import MessageStep, Step
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.conversations import as_dialogue, history_of, opening_of
+from promptgauge.templates.prompts import each_string
 
 _TOTALS = ("latency_ms", "total_tokens", "cost_usd")
 _OF_THE_LAST_REPLY = ("answered_by", "reply_metadata", "reply_metrics", "finish_reason", "reasoning")
@@ -64,8 +66,7 @@ class Conversations:
                 await self._pause(case, result)
             history = history_of(case, turns)
             result.prompt = opening.stored(history)
-            asked = case.model_copy(update={"variables": {"input": turns[-1].user} | case.variables})
-            reply = await self.ask(slot._replace(case=asked), opening.sent(history))
+            reply = await self.ask(slot._replace(case=_as_of(case, turns)), opening.sent(history))
             if reply.output is None:
                 raise CallFailed(reply.error or "")
             said = await as_transformed(reply, case, slot.variant, self.local)
@@ -79,6 +80,14 @@ class Conversations:
         await self.keep(case, result)
         if not self.budget.may_start():
             raise BudgetStopped
+
+
+def _as_of(case: Case, turns: list[TurnResult]) -> Case:
+    """`input` is the latest message, and a file is held back until the turn that names it."""
+    said, script = (" ".join(turn.user for turn in each) for each in (turns, case.turns or ()))
+    held_back = {name for name in attachments_in(case.variables) if name in script and name not in said}
+    variables = each_string(case.variables, lambda text: "" if text in held_back else text)
+    return case.model_copy(update={"variables": {"input": turns[-1].user} | variables})
 
 
 def _add(reply: Result, said: str, result: Result, turns: list[TurnResult]) -> None:

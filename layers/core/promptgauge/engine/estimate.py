@@ -6,6 +6,7 @@ from promptgauge.checks.catalogue import judges_of
 from promptgauge.engine.call_count import CallCount
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
+from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model, Variant
@@ -21,6 +22,8 @@ OUTPUT_TOKENS = 300
 _JUDGE_INSTRUCTION_TOKENS = 200
 _VERDICT_TOKENS = 100
 _USER_TOKENS = 40
+# About what vendors charge for a photograph, or for one page of a PDF.
+_FILE_TOKENS = 1000
 
 
 @dataclass
@@ -99,4 +102,4 @@ async def _prompt_tokens(variant: Variant, case: Case, local: LocalAccess) -> in
             text, _ = await render_prompt(variant.prompt, case, local, variant.model)
     except ScriptFailed as failure:
         raise InvalidInput(f"{case.name}: {failure.detail}") from None
-    return len(text) // CHARS_A_TOKEN + 1
+    return len(text) // CHARS_A_TOKEN + 1 + _FILE_TOKENS * len(attachments_in(case.variables))

@@ -13,6 +13,7 @@ from promptgauge.checks.secrets import without_secrets
 from promptgauge.engine.budget import Budget, BudgetStopped
 from promptgauge.engine.judge import ModelJudge
 from promptgauge.model.errors import CallFailed
+from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.call import Call
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
@@ -68,7 +69,11 @@ async def evaluate(
         if slot.result is None:
             await on_result(slot.case, result)
         try:
-            judge = ModelJudge(caller, spec.judge, settings, result) if judging else None
+            judge = (
+                ModelJudge(caller, spec.judge, settings, result, attachments_in(slot.case.variables))
+                if judging
+                else None
+            )
             await grade(result, slot.case, slot.variant, local, judge, spec.rubric)
         finally:  # verdicts that have been paid for are kept, even if the rest must wait
             await on_result(slot.case, result)
@@ -121,7 +126,7 @@ async def _generate(
                 text, messages = await render_prompt(variant.prompt, case, local, variant.model)
                 sent = storable(messages, variant.prompt, case, local)
             call = Call(variant.model, messages, text, case.variables, variant.prompt.config, settings, repeat)
-            call.fresh = measures_latency(case)
+            call.fresh, call.attachments = measures_latency(case), attachments_in(case.variables)
             reply = await caller.complete(call)
     except (CallFailed, ScriptFailed) as failure:
         return result(status="error", error=without_secrets(failure.detail, local), prompt=sent)

@@ -1,6 +1,6 @@
 """The `Judge` that one output's checks are handed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -21,6 +21,8 @@ class ModelJudge:
     model: Model | None
     model_settings: Mapping[str, Any]
     result: Result
+    # The case's images and PDFs.
+    attachments: Sequence[str] = ()
 
     async def ask(self, model: Model | None, messages: list[Message], parse: Callable[[str], T]) -> T:
         model = model or self.model
@@ -29,6 +31,7 @@ class ModelJudge:
         verdicts: list[T] = []
         text = "\n\n".join(str(message["content"]) for message in messages)
         call = Call(model, messages, text, added={**self.model_settings, "temperature": 0}, repeat=self.result.repeat)
+        call.attachments = self.attachments
         reply = await self.caller.complete(call, lambda text: verdicts.append(parse(text)))
         self._count(reply.cost_usd)
         return verdicts[-1]

@@ -15,6 +15,7 @@ from promptgauge.model.service.member import Member, Role, lowest
 from promptgauge.model.service.plan import Plan
 from promptgauge.runs.marks import Marks
 from promptgauge.runs.reader import RunReader
+from promptgauge.suites.attachments import Attachments
 from promptgauge.suites.imports import Imports
 from promptgauge.suites.suites import Suites
 
@@ -99,6 +100,10 @@ def downloads() -> Downloads:
 
 def suites() -> Suites:
     return Suites(current_backend(), current_account())
+
+
+def attachments(suite_id: str) -> Attachments:
+    return Attachments(current_backend(), current_account(), suite_id)
 
 
 def imports(suite_id: str) -> Imports:

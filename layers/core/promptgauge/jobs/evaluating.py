@@ -19,6 +19,7 @@ from promptgauge.model.results.run import RunSpec, RunStatus, Slot
 from promptgauge.model.service.job import Job
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.providers.caller import Caller
+from promptgauge.storage.repositories.attachments import AttachmentStore
 from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.jobs import EvaluatingRecord
 
@@ -80,6 +81,7 @@ class EvaluatingSteps(LeasedSteps[R]):
                 cache=self._cache,
                 permit=budget.permit,
                 on_spend=budget.spend,
+                read_attachment=self._attachment,
             ) as caller:
                 if await evaluate(
                     slots,
@@ -122,6 +124,10 @@ class EvaluatingSteps(LeasedSteps[R]):
     @abstractmethod
     def conclude(self, ending: Callable[[R], None]) -> None:
         """Calls `end` with this change, and whatever else belongs to the end of this kind of work."""
+
+    def _attachment(self, reference: str) -> bytes | None:
+        job = self.job
+        return AttachmentStore(self.backend.blobs, job.account_id, job.suite_id).content(reference)
 
     def _is_cancelled(self) -> bool:
         """As stored now, and not as of the last heartbeat."""

@@ -9,6 +9,7 @@ from pydantic_core import from_json
 
 from promptgauge.model.clock import Clock
 from promptgauge.model.errors import CallFailed, InvalidInput, SetupError
+from promptgauge.model.inputs.attachment import ReadAttachment
 from promptgauge.model.inputs.call import Call, ProviderState, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Model
@@ -84,7 +85,9 @@ class Caller:
         cache: ReplyCache | None = None,
         permit: Callable[[], Awaitable[None]] | None = None,
         on_spend: Callable[[float], None] | None = None,
+        read_attachment: ReadAttachment | None = None,
     ) -> None:
+        self._read_attachment = read_attachment
         self._env = env
         self._local = local
         self._rules = CallRules(clock, deadline_s, retries, provider_state, permit, on_spend)
@@ -110,6 +113,7 @@ class Caller:
         A reply that `accept` raises on is not cached, and that exception passes through.
         """
         answerer = self._answerer(call.model)
+        call = await self._with_files(call, answerer) if call.attachments else call
         if answerer is None:
             echoed = Reply(well_formed(call.text), "echo", cost_usd=0.0)
             if accept:
@@ -161,6 +165,12 @@ class Caller:
         if key:
             self._keep(key, reply, vectors=vectors)
         return Embedding(vectors, reply.cost_usd)
+
+    async def _with_files(self, call: Call, answerer: Answerer | None) -> Call:
+        from promptgauge.providers.attachments import attached, read_attached
+
+        urls = await asyncio.to_thread(read_attached, call.attachments, self._read_attachment, self._local)
+        return attached(call, urls, own_code=not isinstance(answerer, VendorModel)) if answerer else call
 
     def _answerer(self, model: Model) -> Answerer | None:
         """None for `echo`, which asks nobody."""

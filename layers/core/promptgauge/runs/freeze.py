@@ -40,6 +40,10 @@ def freeze(
         counted.check_variables()
         record.run.notes = counted.notes()
     counted.settle_models(env, local, need_keys=need_keys)
+    if local and counted.attachments:
+        from promptgauge.runs.attachments import keep_files
+
+        keep_files(view.attachments, counted.attachments, local)
     rounds = _ROUNDS if not counted.judge_calls else _CAPPED_ROUNDS if spec.max_cost_usd else _JUDGED_ROUNDS
     manifest = Manifest(spec=spec, bounds=bounds)
     results = min(record.plan.calls_in_flight(spec) * rounds, _MOST_WINDOW_RESULTS)

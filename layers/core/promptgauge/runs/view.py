@@ -13,6 +13,7 @@ from promptgauge.model.results.run import Run, RunSpec
 from promptgauge.model.results.score import score_of
 from promptgauge.model.results.summary import Summary
 from promptgauge.model.shape import Page
+from promptgauge.storage.repositories.attachments import AttachmentStore
 from promptgauge.storage.repositories.frozen import Frozen
 from promptgauge.storage.repositories.runs import ResultStore, RunRecord
 from promptgauge.storage.repositories.tombstones import Tombstones
@@ -28,6 +29,7 @@ class StoredRun:
         self.record = record
         self.frozen = Frozen(backend.blobs, record.job)
         self.store = ResultStore(backend.table, backend.blobs, record.job)
+        self.attachments = AttachmentStore(backend.blobs, record.job.account_id, record.job.suite_id)
 
     @property
     def run(self) -> Run:
@@ -52,6 +54,9 @@ class StoredRun:
 
     def results(self) -> Iterator[Result]:
         return (result for result in self.store.between() if result.case_id not in self.gone)
+
+    def thumbnail(self, reference: str) -> bytes | None:
+        return self.attachments.thumbnail(reference)
 
     def case_lines(self) -> Iterator[bytes]:
         if not self.gone:

@@ -7,6 +7,7 @@ from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.purge_request import request_purge
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
+from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Aliases, Case
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.service.account import Account
@@ -14,6 +15,8 @@ from promptgauge.model.shape import Page
 from promptgauge.storage.backends.table import LAST
 from promptgauge.storage.repositories.layout import checked
 from promptgauge.storage.repositories.suites import SuiteStore
+from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
+from promptgauge.suites.attachments import Attachments
 from promptgauge.suites.requests import CaseChanges, CaseRequest, RemoteSuiteRequest, SuiteChanges, SuiteRequest
 
 REMOTE = "remote:"
@@ -88,7 +91,7 @@ class Suites:
                 f"This suite has {suite.case_count:,}. Delete a case, or start another suite.",
                 title=f"Each suite can have up to {most:,} cases",
             )
-        self._check(added)
+        self._check(suite_id, added)
         done = 0
         for group in _groups(added):
             try:
@@ -103,11 +106,21 @@ class Suites:
     def update_case(self, suite_id: str, case_id: str, changes: CaseChanges) -> Case:
         _require_editable(self._store.get(suite_id))
 
-        def change(case: Case) -> None:
-            _apply(changes, case)
-            self._check([case])
+        attached: set[str] = set()
 
-        return self._store.cases(suite_id).update(case_id, change)
+        def change(case: Case) -> None:
+            attached.update(attachments_in(case.variables))
+            _apply(changes, case)
+            self._check(suite_id, [case])
+
+        case = self._store.cases(suite_id).update(case_id, change)
+        if attached.difference(attachments_in(case.variables)):
+            # Deleting a case that never was has the purge look for files that nothing uses.
+            self._backend.table.write(
+                Tombstones(self._backend.table, self._account.id).creation(Tombstone(suite_id, new_id()))
+            )
+            self._purge()
+        return case
 
     def delete_case(self, suite_id: str, case_id: str) -> None:
         _require_editable(self._store.get(suite_id))
@@ -139,13 +152,13 @@ class Suites:
         if not (self._store.get(suite_id).source or "").startswith(REMOTE):
             raise Conflict("Only a suite made by POST /api/remote-evaluations takes uploads.")
         require_paid(self._plan)
-        self._check(cases)
+        self._check(suite_id, cases)
         self._store.put_upload(suite_id, upload_id, batch, cases, self._backend.clock.now())
 
     def _purge(self) -> None:
         request_purge(self._backend, self._account.id)
 
-    def _check(self, cases: Sequence[Case]) -> None:
+    def _check(self, suite_id: str, cases: Sequence[Case]) -> None:
         from promptgauge.suites.rules import check_case
 
         for number, case in enumerate(cases, 1):
@@ -155,6 +168,7 @@ class Suites:
                 if len(cases) == 1:
                     raise
                 raise InvalidInput(f"Case {number:,} ({case.name[:120]}): {invalid.detail}") from None
+        Attachments(self._backend, self._account, suite_id).claim(cases)
 
 
 def case_of(request: CaseRequest) -> Case:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Prompt, Variant
 from promptgauge.templates.names import KeyPath
@@ -74,7 +75,7 @@ class _Use:
         self.cases += 1
         if lacking := self.needed.difference(case.variables, ["input"] if case.is_conversation else []):
             self.blanks.update(lacking)
-        self.uses_one = self.uses_one or case.is_conversation
+        self.uses_one = self.uses_one or case.is_conversation or bool(attachments_in(case.variables))
         self.uses_one = self.uses_one or not self.named.isdisjoint(case.variables)
         if not self.uses_one:
             variables = {name: value for name, value in case.variables.items() if name != "expected"}

@@ -12,6 +12,7 @@ from promptgauge.formats.suite.cases.datasets import Columns
 from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test
 from promptgauge.formats.suite.cases.maker import CaseMaker
 from promptgauge.formats.suite.cases.sources import Sources, paths_in
+from promptgauge.formats.suite.cases.variables import names_attachment, read_variable
 from promptgauge.formats.suite.filters import Filter, filters_of, subset_of
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.suite_file import DEFAULT_NAMES, SuiteFile, read_suite_file, suite_source
@@ -79,6 +80,11 @@ def defaults_of(suite: SuiteFile, parsing: ParseContext) -> tuple[CaseDraft, Mod
     default.checks += read_checks(list(request.checks), "--check", suite.folder(for_flag=True), parsing, sees_env=True)
     variables = request.variables
     default.variables |= variables if isinstance(variables, Mapping) else dict(map(_variable, variables))
+    for name, value in default.variables.items():
+        if names_attachment(value):  # from a flag
+            with parsing.problems.at("--var"):
+                default.variables[name] = read_variable(value, "--var", suite.folder(for_flag=True), parsing, False)
+                default.plain = False
     given, place, folder = suite.setting("judge", "--judge", request.judge)
     given = request.judge or suite.fields.get("commandLineOptions", {}).get("grader") or given
     judges = {} if given is None else read_judges(given, place, folder, parsing)

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from promptgauge.library.remote import attachments
 from promptgauge.library.remote.connection import Connection, received
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.result import Result, Score
@@ -63,6 +64,9 @@ class RemoteRun:
                 result = received(Result, self._results[position])
                 if result.case_id in self._cases.offsets:
                     yield self._case(result.case_id), result
+
+    def thumbnail(self, reference: str) -> bytes | None:
+        return attachments.thumbnail(self._api, self.run.suite_id, reference)
 
     def _case(self, case_id: str) -> Case:
         return received(Case, self._cases[case_id])

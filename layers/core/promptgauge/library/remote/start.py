@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from promptgauge.checks import catalogue as checks
+from promptgauge.library.remote.attachments import send_attachments
 from promptgauge.library.remote.client import Client, case_batches
 from promptgauge.library.remote.connection import received
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
+from promptgauge.model.inputs.attachment import attachments_in, usable
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.stopping import FewerCases
@@ -20,9 +22,10 @@ _NAMES_SHOWN = 10
 def start_remote(client: Client, evaluation: Evaluation, fewer: FewerCases | None = None) -> Run:
     """Reads every case first, so that nothing is sent of a suite that cannot run there."""
     refused = dict.fromkeys(_local_only(evaluation))
-    count = 0
+    count, files = 0, set[str]()
     for case in evaluation.cases:
         count += 1
+        files.update(usable(attachments_in(case.variables)))
         refused.update(dict.fromkeys(checks.local_only(case)))
         for judge in checks.models_named_by(case):
             refused.update(dict.fromkeys(providers.local_only(judge)))
@@ -40,6 +43,7 @@ def start_remote(client: Client, evaluation: Evaluation, fewer: FewerCases | Non
         "caseCount": count,
     }
     suite = client.api.send("POST", "/api/remote-evaluations", described)
+    send_attachments(client.api, suite["id"], sorted(files), evaluation.local.attached)
     upload, sent = f"/api/evaluations/{suite['id']}/uploads/{new_id()}", 0
     for batch in case_batches(case.model_dump_json(exclude_defaults=True).encode() for case in evaluation.cases):
         client.api.send("PUT", f"{upload}/batches/{sent}", batch)

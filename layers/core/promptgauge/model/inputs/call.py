@@ -1,5 +1,6 @@
 """A request to a model, and its reply."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,8 @@ class Call:
     repeat: int = 0
     # Whether the model must be asked even if the cache has a reply.
     fresh: bool = False
+    # The references of the images and PDFs that go with it.
+    attachments: Sequence[str] = ()
     # In a run that is traced, the W3C header that ties the app's spans to this call.
     traceparent: str | None = None
 

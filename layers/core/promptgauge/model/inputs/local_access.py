@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -22,3 +23,13 @@ class LocalAccess:
     inputs: set[Path] = field(default_factory=set)
     # What the user should hear before any call. The cases may be read more than once, so a note may repeat.
     notes: list[str] = field(default_factory=list)
+    # The file behind each attachment's reference. It grows as the cases are read.
+    attachments: dict[str, Path] = field(default_factory=dict)
+
+    def attached(self, reference: str) -> bytes | None:
+        """None if the file has gone or changed."""
+        try:
+            content = self.attachments[reference].read_bytes()
+        except (KeyError, OSError):
+            return None
+        return content if sha256(content).hexdigest() in reference else None

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from promptgauge.model.inputs.attachment import labelled
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import RunView
@@ -123,9 +124,13 @@ def row_of(case: Case, results: list[Result], repeats: Repeats, variants: list[s
 
 
 def input_of(case: Case) -> str:
+    if case.turns:
+        return labelled("\n".join(turn.user for turn in case.turns))
+    if case.simulated_user:
+        return case.simulated_user.instructions
     if "input" in case.variables:
-        return shown(case.variables["input"])
-    return "\n".join(f"{name}: {shown(value)}" for name, value in case.variables.items())
+        return labelled(shown(case.variables["input"]))
+    return labelled("\n".join(f"{name}: {shown(value)}" for name, value in case.variables.items()))
 
 
 def _selected(view: RunView, selection: Selection) -> Iterator[Repeats]:

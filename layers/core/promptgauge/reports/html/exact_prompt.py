@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from promptgauge.model.inputs.attachment import labelled
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Message, Prompt
 from promptgauge.model.results.result import Result
@@ -46,4 +47,4 @@ def _may_differ(prompt: Prompt, case: Case) -> bool:
 
 
 def _passages(messages: list[Message]) -> list[tuple[str, str]]:
-    return [(str(message["role"]), shown(message.get("content", message))) for message in messages]
+    return [(str(message["role"]), labelled(shown(message.get("content", message)))) for message in messages]

@@ -14,6 +14,7 @@ from promptgauge.model import wording
 from promptgauge.model.results.result import Result
 from promptgauge.reports import breakdown, changes, highlights
 from promptgauge.reports.html import charts
+from promptgauge.reports.html.attachments import attached_to
 from promptgauge.templates.render import as_json
 
 _FOLDER = Path(__file__).parent
@@ -41,6 +42,7 @@ def environment(*folders: Path, **names: Any) -> Environment:
     filters |= {"weakest_slices": highlights.weakest_slices, "comparison_tone": comparison_tone}
     for worded in (breakdown.breakdowns, changes.change_figures, changes.change_heading, changes.measured_by):
         filters[worded.__name__] = worded
+    filters |= {"attached_to": attached_to}
     for chart in (charts.interval_chart, charts.slice_chart, charts.history_chart):
         filters[chart.__name__] = _drawn(chart)
 
@@ -51,7 +53,7 @@ def environment(*folders: Path, **names: Any) -> Environment:
     return Environment(
         loader=load,
         filters=filters,
-        globals=names,
+        globals={"file_url": lambda _: None, "thumbnail_url": lambda _: None, **names},
         auto_escape_callback=lambda name: "html",
         trim_blocks=True,
         lstrip_blocks=True,

@@ -13,6 +13,7 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunView
 from promptgauge.model.results.score import by_case, score_of
+from promptgauge.reports.html.attachments import inline_thumbnails
 from promptgauge.reports.html.board import filters_of, kinds_of, row_of
 from promptgauge.reports.html.exact_prompt import exact_prompt
 from promptgauge.reports.html.markup import environment, stylesheet
@@ -28,7 +29,10 @@ def html_page(report: Report) -> Iterator[bytes]:
     view, styles = report.view, stylesheet()
     prompts = {variant.name: variant.prompt for variant in view.spec.variants}
     names = list(prompts)
-    templates = environment(prompt_of=lambda case, result: exact_prompt(prompts[result.variant], case, result))
+    templates = environment(
+        thumbnail_url=inline_thumbnails(view),
+        prompt_of=lambda case, result: exact_prompt(prompts[result.variant], case, result),
+    )
     counts = Counter(kind for _, repeats in by_case(view.scores()) for kind in kinds_of(repeats))
     opening, _, closing = templates.render_template(
         "report.html",

@@ -29,6 +29,9 @@ class Blobs(Protocol):
 
     def delete_folder(self, folder: str) -> None: ...
 
+    def names(self, prefix: str) -> Iterator[str]:
+        """Of the blobs in a folder, whose name ends with `/`."""
+
     def link(self, name: str, *, download_as: str, expires_in_s: int) -> str | None:
         """A signed address from which anyone can download the blob, if this store has its own server."""
 
@@ -67,6 +70,11 @@ class FileBlobs:
     def delete_folder(self, folder: str) -> None:
         with self._faults(), suppress(FileNotFoundError):
             shutil.rmtree(self._root / folder)
+
+    def names(self, prefix: str) -> Iterator[str]:
+        with self._faults():
+            paths = (self._root / prefix).rglob("*")
+            yield from (path.relative_to(self._root).as_posix() for path in paths if path.is_file())
 
     def link(self, name: str, *, download_as: str, expires_in_s: int) -> None:
         return None

@@ -13,7 +13,7 @@ from promptgauge.formats.problems import Fault, choices, described, nearest
 from promptgauge.formats.suite.cases.assertions import DraftCheck, from_cell, read_checks
 from promptgauge.formats.suite.cases.conversations import is_conversation_row
 from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test, threshold
-from promptgauge.formats.suite.cases.variables import Variable, file_value
+from promptgauge.formats.suite.cases.variables import Variable, file_value, names_attachment
 from promptgauge.formats.suite.syntax.context import ParseContext
 from promptgauge.formats.suite.syntax.layout import TEST
 from promptgauge.formats.suite.syntax.references import Folder
@@ -81,7 +81,7 @@ class _Header:
 
 
 class Dataset:
-    """One file's rows. `is_tests` is set when a suite lists it under `tests`, where `file://` cells are read."""
+    """One file's rows. `is_tests` is set when a suite lists it under `tests`, where any `file://` cell is read."""
 
     def __init__(
         self, name: str, columns: Columns, folder: Folder, parsing: ParseContext, *, is_tests: bool = False
@@ -185,7 +185,7 @@ class Dataset:
             draft.metadata.update(variables.pop("metadata"))
         if header.special:
             self._read_special(draft, header.special)
-        if self._reads_files:
+        if self._folder.roots:
             self._read_files(draft)
         for key in header.metadata:
             draft.metadata[key] = row[key]
@@ -203,13 +203,19 @@ class Dataset:
 
     def _read_files(self, draft: CaseDraft) -> None:
         for name, cell in draft.variables.items():
-            if cell.startswith(FILE):
+            if type(cell) is str and cell.startswith(FILE) and (self._reads_files or names_attachment(cell)):
                 path = self._folder.path(cell)
                 roots = (*self._folder.roots, self._parsing.working_folder)
                 inside = (path.relative_to(root) for root in roots if path.is_relative_to(root))
-                if all(any(part.startswith(".") for part in relative.parts) for relative in inside):
+                # A program's own rows may name any file, as a suite's tests may.
+                if self._name != "rows" and all(
+                    any(part.startswith(".") for part in relative.parts) for relative in inside
+                ):
                     raise Fault(f"{cell[:200]} is hidden or outside the project, so a dataset's cell may not read it")
-                draft.variables[name], draft.plain = Variable(cell, file_value(path, self._folder)), False
+                draft.variables[name], draft.plain = (
+                    Variable(cell, file_value(path, self._folder, self._parsing)),
+                    False,
+                )
 
     def _read_special(self, draft: CaseDraft, keys: list[str]) -> None:
         metric = as_text(draft.variables["__metric"]).strip() if "__metric" in keys else ""

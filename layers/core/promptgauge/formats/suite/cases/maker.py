@@ -19,6 +19,7 @@ from promptgauge.formats.suite.cases.variables import Choices, combinations, ren
 from promptgauge.formats.suite.syntax.context import ParseContext
 from promptgauge.formats.suite.variants.variant_filter import VariantFilter
 from promptgauge.model.errors import PromptgaugeError
+from promptgauge.model.inputs.attachment import PREFIX, labelled
 from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_ID_CHARS, Case, CheckSpec
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.templates.names import KeyPath
@@ -197,10 +198,10 @@ def _opening(fields: dict[str, Any]) -> str | None:
 def _name(given: Any, written: dict[str, Any], expected_column: str | None) -> str:
     if isinstance(given, list) and given and isinstance(given[-1], dict):
         given = given[-1].get("content")
-    if given is None:
+    if given is None or (written and as_text(given).startswith(PREFIX)):
         left_out = ("expected", "item", expected_column)
         given = ", ".join([as_text(value)[:NAME_CHARS] for name, value in written.items() if name not in left_out])
-    text = " ".join(as_text(given)[: NAME_CHARS * 4].split())
+    text = " ".join(labelled(as_text(given)[: NAME_CHARS * 4]).split())
     return text if len(text) <= NAME_CHARS else f"{text[: NAME_CHARS - 1]}…"
 
 

@@ -11,6 +11,7 @@ from promptgauge.formats.problems import Fault, described, place_of
 from promptgauge.formats.suite.syntax.context import ParseContext
 from promptgauge.formats.suite.syntax.layout import as_written, listed
 from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
+from promptgauge.model.inputs.attachment import SUFFIXES
 from promptgauge.templates.prompts import fill, texts_in
 from promptgauge.templates.render import MAX_RENDERED_CHARS, as_json, as_text
 
@@ -57,14 +58,22 @@ def read_variable(value: Any, place: str, folder: Folder, parsing: ParseContext,
     if is_file(value) and folder.roots:
         paths = folder.paths(value)
         if len(paths) == 1:
-            return Variable(value, file_value(paths[0], folder))
-        return Choices(Variable(f"{value}/{path.name}", file_value(path, folder)) for path in paths)
+            return Variable(value, file_value(paths[0], folder, parsing))
+        return Choices(Variable(f"{value}/{path.name}", file_value(path, folder, parsing)) for path in paths)
     if isinstance(value, str):
         value = value.removesuffix("\n")
     return Variable(value, value, in_suite and parsing.is_template(value, place, sees_env=True))
 
 
-def file_value(path: Path, folder: Folder) -> str:
+def names_attachment(value: object) -> bool:
+    return isinstance(value, str) and is_file(value) and value.rstrip().lower().endswith(SUFFIXES)
+
+
+def file_value(path: Path, folder: Folder, parsing: ParseContext) -> str:
+    if path.suffix.lower() in SUFFIXES:
+        from promptgauge.formats.suite.cases.attachments import read_attachment
+
+        return read_attachment(path, parsing)
     if is_script(path.name):
         raise Fault(f"{path.name} is a script, which promptfoo would run for this variable; use a prompt function")
     return as_json(folder.data(path)) if path.suffix.lower() in (".yaml", ".yml") else folder.text(path).strip()

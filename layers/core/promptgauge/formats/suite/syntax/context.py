@@ -29,6 +29,8 @@ class ParseContext:
     needed: dict[KeyPath, str] = field(default_factory=dict)
     # Those, and whatever else any template names.
     named: set[KeyPath] = field(default_factory=set)
+    # The reference to each image and PDF that has been read.
+    attachments: dict[Path, str] = field(default_factory=dict)
     checked_models: set[str] = field(default_factory=set)
     # Called before each piece of work whose number the input decides. It raises when an upload's time is up.
     keep_time: Callable[[], None] = lambda: None
