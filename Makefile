@@ -9,7 +9,8 @@ EXAMPLE = examples/support-tickets
 .PHONY: demo test lint test-slow test-live browser format generated bench
 
 demo: | $(UV)
-	$(UV) run --locked --no-dev promptgauge eval -c $(EXAMPLE)/promptgauge.yaml --replay $(EXAMPLE)/recording.jsonl --min-pass-rate 0
+	$(UV) run --locked --no-dev promptgauge eval -c $(EXAMPLE)/promptgauge.yaml -p $(EXAMPLE)/with-examples.yaml \
+		--replay $(EXAMPLE)/recording.jsonl --baseline $(EXAMPLE)/baseline.json --min-pass-rate 0.7
 
 test: lint browser
 	$(RUN) pytest -n 2 --dist loadfile

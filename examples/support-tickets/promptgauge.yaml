@@ -2,12 +2,13 @@
 description: Support tickets
 
 prompts:
-  - { id: file://plain.txt, label: plain, config: &settings { temperature: 0, max_tokens: 12 } }
-  - { id: file://with-examples.yaml, label: examples, config: *settings }
+  - { id: file://plain.txt, label: plain }
+  - { id: file://with-examples.yaml, label: examples }
 
 providers:
-  - { id: openai:HuggingFaceTB/SmolLM2-135M-Instruct, label: 135M }
-  - { id: openai:HuggingFaceTB/SmolLM2-360M-Instruct, label: 360M }
+  - id: openai:HuggingFaceTB/SmolLM2-1.7B-Instruct
+    label: SmolLM2
+    config: { temperature: 0, max_tokens: 12 }
 
 defaultTest:
   assert:
