@@ -178,6 +178,18 @@ def test_compare_leads_with_the_verdict_and_then_the_regressions(owner, fake):
     assert "the <ins>task</ins> is easy" in page
 
 
+def test_compare_shows_how_the_prompt_and_the_model_changed(owner):
+    suite = owner.suite(cases=2)
+    sent = [("a/b", "Be brief. {{input}}"), ("a/c", "Be <b>kind</b>. {{input}}")]
+    baseline, candidate = (owner.run(suite, model, promptTemplate=prompt).rpartition("/")[2] for model, prompt in sent)
+
+    page = owner.get("/app/compare", params={"baseline": baseline, "candidate": candidate})
+
+    assert "Be <del>brief</del>. {{input}}" in page.text
+    assert "a/b → a/c" in words(page)
+    assert "<b>kind" not in page.text
+
+
 def test_a_regrade_calls_only_the_judge_which_marks_then_calibrate(owner, fake):
     suite = owner.suite(cases=2)
     fake.script('{"score": 90, "reason": "Fine"}', model="a/judge")

@@ -21,6 +21,7 @@ router = Router()
 _RUNS_OFFERED = 50
 _METRICS_OFFERED = 100
 _CHANGES_A_PAGE = 20
+_EDITS_SHOWN = 40
 
 
 @router.get("/app/compare")
@@ -61,7 +62,7 @@ def _compared(baseline: StoredRun, candidate: StoredRun) -> dict[str, Any]:
     start = (number - 1) * _CHANGES_A_PAGE
     edits = edits_between(baseline, candidate)
     return {
-        "edits": edits,
+        "edits": edits.others[:_EDITS_SHOWN],
         "prompt_changes": prompt_changes(edits),
         "comparison": comparison,
         "notes": comparison_notes(comparison),

@@ -1,6 +1,6 @@
 """The changed parts of two prompts, to be set side by side."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from promptgauge.reports.edits import Edits
 from promptgauge.reports.html.differences import Span, differences
@@ -10,7 +10,8 @@ _MAX_CHARS = 20_000
 _MAX_PROMPTS = 8
 
 
-class PromptChange(NamedTuple):
+@dataclass(frozen=True)
+class PromptChange:
     title: str
     before: list[Span]
     after: list[Span]
