@@ -1,6 +1,7 @@
 """After a change to a route, `make generated` updates the committed OpenAPI document."""
 
 import json
+from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 from unittest import SkipTest
@@ -12,8 +13,10 @@ from hypothesis.errors import Unsatisfiable
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.sessions import Sessions
 from tests.support.deployments import expect
+from tests.support.pictures import picture
 
 BODIES = {
+    "add_attachment": {"data": b64encode(picture()).decode()},
     "add_case": {"name": "a", "input": "b"},
     "add_cases": {"cases": [{"name": "a", "input": "b"}]},
     "start_run": {"models": ["echo"]},
@@ -35,6 +38,9 @@ def test_every_route_is_closed_to_strangers_and_hides_other_accounts_objects(dep
     ids = {
         "suite_id": suite.rpartition("/")[2],
         "run_id": owner.run(suite).rpartition("/")[2],
+        "name": owner.http.post(f"{suite}/attachments", json=BODIES["add_attachment"])
+        .json()["reference"]
+        .split(":")[1],
         "case_id": owner.get(suite)["cases"][0]["id"],
         "member_id": owner.account.id,
         "key_id": owner.get("/api/account/keys")["items"][0]["id"],

@@ -14,6 +14,7 @@ import promptgauge
 from promptgauge.formats.attachments import reference_of, thumbnail_of
 from promptgauge.model.errors import InvalidInput
 from tests.support.cases import JUDGED, refusal, statuses, verdict
+from tests.support.deployments import served
 from tests.support.pictures import PDF, SVG, image_part, picture, text_part
 
 RED, BLUE = picture(), picture("blue")
@@ -163,3 +164,15 @@ def test_a_damaged_image_is_either_refused_or_has_a_thumbnail(kind, at, damage):
         cause = refused.detail
 
     assert thumbnail_of(reference, bytes(content)).startswith(b"\xff\xd8") if reference else cause.startswith("x ")
+
+
+def test_a_remote_run_sends_its_files_and_its_report_has_their_thumbnails(run, cli, fake, tmp_path, monkeypatch):
+    with served(tmp_path / "deployment", fake) as deployment:
+        owner = deployment.user("owner")
+        monkeypatch.setenv("PROMPTGAUGE_API_KEY", owner.key)
+        cli.suite([PHOTO | {"turns": ["{{photo}}", "And?"]}], prompts=None)
+
+        done = cli("eval", "--remote", owner.http.base_url, "-o", "report.html")
+
+    assert (done.exit_code, contents(fake)) == (0, [[image_part(RED)], "And?"])
+    assert '<img src="data:image' in (cli.path / "report.html").read_text()

@@ -37,6 +37,7 @@ def test_each_reply_joins_the_history_and_is_checked_alone(cli, fake):
     assert sent(fake)[1] == [("user", "I am Ada"), ("assistant", "Hello Ada"), ("user", "Who am I?")]
     assert [(check.get("turn"), check["passed"]) for check in result["checks"]] == [(1, True), (2, False), (None, True)]
     assert (done.exit_code, result["output"], result["caseName"]) == (100, "Bye", "I am Ada")
+    assert "First failed at turn 2." in done.output
     assert [step["role"] for step in result["transcript"]] == ["user", "assistant"] * 3
     assert result["totalTokens"] == sum(each["totalTokens"] for each in result["turns"])
 

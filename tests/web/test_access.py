@@ -9,8 +9,10 @@ import pytest
 
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.export import Exports
+from promptgauge.suites.attachments import Attachments
 from promptgauge.suites.suites import Suites
 from promptgauge_web import routes
+from tests.support.pictures import picture
 from tests.support.waiting import until
 
 MODULES = [importlib.import_module(f"{routes.__name__}.{one.name}") for one in pkgutil.iter_modules(routes.__path__)]
@@ -45,6 +47,7 @@ def requests(owner):
         "export_id": export.id,
         "member_id": owner.account.id,
         "account_id": owner.account.id,
+        "name": Attachments(owner.backend, owner.account, suite_id).add(picture()).partition(":")[2],
         "position": "0",
         "number": "1",
         "extension": "csv",

@@ -148,7 +148,8 @@ def reason_of(result: Result) -> str:
 
 
 def blame(result: Result) -> str:
-    return f"{result.fault.capitalize()} is at fault. " if result.fault else ""
+    turn = f"First failed at turn {result.failing_turn}. " if result.failing_turn else ""
+    return turn + (f"{result.fault.capitalize()} is at fault. " if result.fault else "")
 
 
 def _headline(standing: Standing, summary: Summary, verdict: Comparison | None) -> tuple[str, str]:
