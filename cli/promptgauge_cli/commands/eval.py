@@ -80,7 +80,7 @@ def _print_estimate(request: "EvalRequest", plan: "Plan") -> None:
     from promptgauge.model.wording import cost, count
     from promptgauge.reports.terminal.screen import Screen
 
-    evaluation = load_evaluation(request)
+    evaluation = load_evaluation(request, extensions=True)
     if request.sample:
         from promptgauge.engine.sampling import drawn
 

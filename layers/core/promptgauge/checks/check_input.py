@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from promptgauge.checks.judge import Judge
+from promptgauge.model.inputs.as_test import as_test
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Variant
@@ -69,14 +70,18 @@ class CheckInput:
         return self.holding(output)
 
     async def run(self, script: str, function: str, *, python: bool, config: dict[str, Any] | None = None) -> Any:
+        context = await self._context(script, config)
+        if function == TRANSFORM_FUNCTION:  # in promptfoo, only a check's is plain text
+            prompt, text = self.variant.prompt, context["prompt"]
+            context["prompt"] = {"raw": text, "label": prompt.label or text, "config": prompt.config}
+        arguments = [self.output, context]
         if python:
             from promptgauge.sandbox.python import call_python
 
-            return await call_python(script, function, [self.output, await self._context(script, config)], self.local)
+            return await call_python(script, function, arguments, self.local)
         from promptgauge.sandbox.javascript import call_javascript, run_javascript
         from promptgauge.sandbox.source import needs_node
 
-        arguments = [self.output, await self._context(script, config)]
         if needs_node(script):  # it may wait, where QuickJS is done sooner than a thread would start
             return await call_javascript(script, function, arguments, self.local)
         return run_javascript(script, function, arguments, self.local)
@@ -88,7 +93,7 @@ class CheckInput:
             "expected": case.expected,
             "prompt": await self._prompt() if is_local(script) or "prompt" in script else None,
             "config": config or {},
-            "test": {"description": case.name, "vars": case.variables, "metadata": case.metadata},
+            "test": as_test(case) if is_local(script) or "test" in script else None,
             "provider": {"id": model.id, "label": model.name},
             "toolCalls": result.tool_calls or [],
             "transcript": self._transcript() if is_local(script) or "transcript" in script else None,
@@ -99,6 +104,7 @@ class CheckInput:
                 "cost": result.cost_usd,
                 "latencyMs": result.latency_ms,
                 "cached": result.cached,
+                "finishReason": result.finish_reason,
                 "tokenUsage": {"total": result.total_tokens},
             },
         }

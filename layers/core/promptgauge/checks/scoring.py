@@ -112,7 +112,7 @@ async def _transformed(subject: CheckInput) -> CheckInput:
         subject = subject.holding(
             calls if only_calls else {"role": "assistant", "content": own_text, "tool_calls": calls}
         )
-    elif (result.structured or _replies_with_data(subject.variant, subject.local)) and isinstance(
+    elif (result.structured or _replies_with_data(subject.variant, subject.case, subject.local)) and isinstance(
         data := parse_json(own_text), dict | list
     ):
         subject = subject.holding(data)
@@ -127,14 +127,14 @@ async def _transformed(subject: CheckInput) -> CheckInput:
     return subject
 
 
-def _replies_with_data(variant: Variant, local: LocalAccess | None) -> bool:
+def _replies_with_data(variant: Variant, case: Case, local: LocalAccess | None) -> bool:
     """As in promptfoo, these reach scripts parsed: a service's whole body, and a vendor's reply to a schema."""
     model = variant.model
     private = local.bound.get(model.binding) if local and model.binding else None
     config = model.config | private.settings if isinstance(private, Private) else model.config
     if _SERVICE.match(model.id):
         return not config.keys() & {"transformResponse", "responseParser"}
-    form = variant.prompt.config.get("response_format") or config.get("response_format")
+    form = (config | variant.prompt.config | (case.settings or {})).get("response_format")
     return isinstance(form, dict) and form.get("type") == "json_schema" and not model.id.startswith(_OWN_CODE)
 
 

@@ -11,12 +11,13 @@ from promptgauge.checks.catalogue import measures_latency
 from promptgauge.checks.scoring import grade
 from promptgauge.checks.secrets import without_secrets
 from promptgauge.engine.budget import Budget, BudgetStopped
+from promptgauge.engine.call_settings import settings_for
 from promptgauge.engine.judge import ModelJudge
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.call import Call
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.inputs.local_access import EXTENSIONS, LocalAccess
 from promptgauge.model.inputs.variant import Message
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunSpec, Slot
@@ -29,6 +30,7 @@ from promptgauge.templates.sent import storable
 
 if TYPE_CHECKING:
     from promptgauge.engine.conversation import Conversations
+    from promptgauge.engine.extensions import Extensions
 
 # Reading cases is cheaper in a row than one between each two calls.
 _READ_AHEAD = 32
@@ -64,7 +66,10 @@ async def evaluate(
         users = SimulatedUsers(caller, spec.judge, settings)
         return Conversations(generate, on_result, users, budget, local, spec.delay_ms)
 
+    hooks: Extensions | None = local.bound.get(EXTENSIONS) if local else None
+
     async def fill(slot: Slot) -> None:
+        slot = await hooks.before_each(slot) if hooks else slot
         result = slot.result or await (conversations().hold(slot) if slot.case.is_conversation else generate(slot))
         if slot.result is None:
             await on_result(slot.case, result)
@@ -74,7 +79,7 @@ async def evaluate(
                 if judging
                 else None
             )
-            await grade(result, slot.case, slot.variant, local, judge, spec.rubric)
+            await (hooks.grade if hooks else grade)(result, slot.case, slot.variant, local, judge, spec.rubric)
         finally:  # verdicts that have been paid for are kept, even if the rest must wait
             await on_result(slot.case, result)
         if spec.delay_ms and slot.result is None and not result.cached:
@@ -125,7 +130,10 @@ async def _generate(
             else:
                 text, messages = await render_prompt(variant.prompt, case, local, variant.model)
                 sent = storable(messages, variant.prompt, case, local)
-            call = Call(variant.model, messages, text, case.variables, variant.prompt.config, settings, repeat)
+            call = Call(
+                variant.model, messages, text, case.variables, settings_for(variant, case, local), settings, repeat
+            )
+            call.case, call.prompt_label = case, variant.prompt.label
             call.fresh, call.attachments = measures_latency(case), attachments_in(case.variables)
             reply = await caller.complete(call)
     except (CallFailed, ScriptFailed) as failure:

@@ -40,6 +40,9 @@ class _Report(InvalidInput):
 class Problems:
     # Each with whether it is the machine's set-up, and not the file, that is at fault.
     _lines: dict[str, bool] = field(default_factory=dict)
+    # What the user should hear, though it does not stop the run.
+    notes: list[str] = field(default_factory=list)
+    _ignored: set[tuple[str, str]] = field(default_factory=set)
 
     def __bool__(self) -> bool:
         return bool(self._lines)
@@ -49,6 +52,12 @@ class Problems:
         self._lines[f"{place}: {cause}" if place else cause] = setup
         if len(self._lines) >= MAX_PROBLEMS:
             self.stop(f"Stopped after {MAX_PROBLEMS} problems.")
+
+    def ignore(self, place: str, key: str, section: str) -> None:
+        """One note for a key, however often it is written."""
+        if (key, section) not in self._ignored and len(self._ignored) < MAX_PROBLEMS:
+            self._ignored.add((key, section))
+            self.notes.append(f"{place}: {key[:100]!r} in {section} has no effect, here or in promptfoo.")
 
     def stop(self, cause: str) -> NoReturn:
         raise _Report("\n".join([*self._lines, cause]))

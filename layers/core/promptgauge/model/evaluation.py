@@ -23,6 +23,8 @@ class Evaluation:
     output_paths: list[Path] = field(default_factory=list)
     use_cache: bool = True
     subset: Subset | None = None
+    # Scripts to call around the run, and around each result.
+    extensions: list[str] = field(default_factory=list)
 
     def read_all(self) -> LocalAccess:
         """`local` in full, for a caller that does not go through the cases itself. It is full even if this raises."""

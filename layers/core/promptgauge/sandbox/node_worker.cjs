@@ -136,6 +136,7 @@ async function call(request) {
   const context = request.args[1], id = context?.provider?.id;
   // In promptfoo's checks, it is a method.
   if (id) context.provider.id = Object.assign(() => id, { toString: () => id, toJSON: () => id });
+  if (context?.prompt?.raw) context.prompt.toString = () => context.prompt.raw;
   if (request.provider) context.logger = logger;
   const value = await (await functionOf(request))(...request.args);
   if (!/Generator$/.test(value?.[Symbol.toStringTag])) return value ?? request.args[request.orArgument];

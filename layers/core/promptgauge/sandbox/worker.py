@@ -35,6 +35,7 @@ globalThis.console = {log() {}, info() {}, warn() {}, error() {}, debug() {}};
   const args = JSON.parse(json), provider = args[1]?.provider, id = provider?.id;
   // In promptfoo's checks, it is a method.
   if (id) provider.id = Object.assign(() => id, {toString: () => id, toJSON: () => id});
+  if (args[1]?.prompt?.raw) args[1].prompt.toString = () => args[1].prompt.raw;
   const kind = value => value?.[Symbol.toStringTag];
   // JSON would turn a Map, a promise and their like into {}.
   const plain = (_, value) => {

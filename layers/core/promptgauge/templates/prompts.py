@@ -19,7 +19,7 @@ PROMPT_FUNCTION = "get_prompt"
 _BARE_INPUT = re.compile(r"\s*\{\{\s*input\s*\}\}\s*")
 _NAMED = re.compile(r"\{\{\s*+(\w++)\s*+\}\}")
 _OPENS_JSON = re.compile(r"\s*+(?:\[|\{(?![{%#]))")
-_OPENS_A_CHAT = re.compile(r'\s*\[\s*\{\s*["%]')
+_OPENS_A_CHAT = re.compile(r'\s*+(?:(?>\{%.*?%\}|\{#.*?#\})\s*+)*+\[\s*\{\s*["%]', re.DOTALL)
 
 
 async def render_prompt(
@@ -28,7 +28,9 @@ async def render_prompt(
     """The prompt as one text, and as messages. A prompt function is told which `model` it writes for."""
     if prompt.function is None:
         return fill_prompt(prompt, case, local)
-    return _dress(await _call(prompt.function, case, local, model), prompt, case, visible_variables(case, local))
+    return _dress(
+        await _call(prompt.function, prompt.config, case, local, model), prompt, case, visible_variables(case, local)
+    )
 
 
 def fill_prompt(prompt: Prompt, case: Case, local: LocalAccess | None) -> tuple[str, list[Message]]:
@@ -127,7 +129,9 @@ def _wrap_last_turn(messages: list[Message], case: Case) -> list[Message]:
     return [*messages[:at], {**messages[at], "content": content}, *messages[at + 1 :]]
 
 
-async def _call(function: str, case: Case, local: LocalAccess | None, model: Model | None) -> str | list[Message]:
+async def _call(
+    function: str, config: dict[str, Any], case: Case, local: LocalAccess | None, model: Model | None
+) -> str | list[Message]:
     from promptgauge.sandbox.javascript import call_javascript
     from promptgauge.sandbox.python import call_bound, call_python
 
@@ -136,7 +140,7 @@ async def _call(function: str, case: Case, local: LocalAccess | None, model: Mod
     else:
         call = call_python if is_python(function) else call_javascript
         provider = {"provider": {"id": model.id, "label": model.label}} if model else {}
-        made = await call(function, PROMPT_FUNCTION, [{"vars": case.variables, **provider}], local)
+        made = await call(function, PROMPT_FUNCTION, [{"vars": case.variables, "config": config, **provider}], local)
     if isinstance(made, dict) and "prompt" in made and made.keys() <= {"prompt", "config"}:
         if made.get("config"):
             raise ScriptFailed("A prompt function cannot return `config`. Set it on the prompt or the provider.")

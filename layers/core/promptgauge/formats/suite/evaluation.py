@@ -28,21 +28,26 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS, MAX_RUBRIC_CHARS
 from promptgauge.model.inputs.variant import Model, Prompt, Variant, variants_of
 from promptgauge.model.results.run import RunSpec
+from promptgauge.sandbox.validation import validate_extension
 from promptgauge.templates.names import KeyPath
 from promptgauge.templates.render import as_text
 from promptgauge.templates.usage import PromptUse
 
 
-def load_evaluation(request: EvalRequest, check_model: ModelCheck | None = None) -> Evaluation:
+def load_evaluation(
+    request: EvalRequest, check_model: ModelCheck | None = None, *, extensions: bool = False
+) -> Evaluation:
     """Raises `InvalidInput` with every problem that it finds, one to a line.
 
-    When only the cases have problems, it is iterating them that raises, after the last.
+    When only the cases have problems, it is iterating them that raises, after the last. A suite with `extensions` is
+    refused, unless the caller says that it will see to them.
     """
     if request.rows is not None and not isinstance(request.rows, Sequence):
         request = replace(request, rows=list(request.rows))
     suite, parsing = read_suite_file(request, check_model)
     if not (suite.path or suite.document or request.datasets or request.prompts or request.rows is not None):
         raise InvalidInput(f"There is no {DEFAULT_NAMES[0]} here. Run `promptgauge init`, or give -c or --dataset.")
+    scripts = _extensions(suite, parsing, allowed=extensions)
     prompts = read_prompts(*suite.setting("prompts", "--prompt", list(request.prompts)), parsing)
     providers = _providers(suite, parsing)
     default, judge = defaults_of(suite, parsing)
@@ -65,7 +70,7 @@ def load_evaluation(request: EvalRequest, check_model: ModelCheck | None = None)
         variants = list(variant_filter.allowed.values())
     cases = _Cases(suite, sources, default, filters, variant_filter, variants, needs)
     evaluation = evaluation_of(suite, parsing, cases, judge, variants, providers)
-    evaluation.subset = subset
+    evaluation.subset, evaluation.extensions = subset, scripts
     if parsing.problems:
         evaluation.read_all()  # raises, with the cases' problems added to these
     return evaluation
@@ -157,7 +162,7 @@ class _Cases:
             place = next(placed.place for placed in self.variant_filter.prompts if placed.prompt == prompt)
             problems.add(place, f"the prompt {cause}")
         problems.raise_any()
-        for note in use.notes():
+        for note in () if parsing.extended else use.notes():
             parsing.note_once(note, note)
         if not kept:
             raise InvalidInput(f"The filters leave none of the {read:,} cases." if read else "There are no cases.")
@@ -176,6 +181,20 @@ def _drafts(suite: SuiteFile, sources: Sources) -> Iterator[CaseDraft]:
                 yield from read(suite.fields[key], suite.place(key), folder)
         if not suite.document.keys() & {"tests", "scenarios"}:
             yield CaseDraft(suite.place())
+
+
+def _extensions(suite: SuiteFile, parsing: ParseContext, *, allowed: bool) -> list[str]:
+    scripts = []
+    for entry in listed(suite.fields.get("extensions")):
+        with parsing.problems.at(suite.place("extensions")):
+            if not allowed:
+                raise Fault("only `promptgauge eval` on your own machine runs 'extensions'")
+            if not is_file(entry):
+                raise Fault("an extension must be a script, named as file://PATH:function")
+            scripts.append(script := suite.folder().script(entry))
+            validate_extension(script)
+    parsing.extended = bool(scripts)
+    return scripts
 
 
 def _implied_prompt(first: CaseDraft) -> PlacedPrompt:

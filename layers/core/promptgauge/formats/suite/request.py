@@ -18,6 +18,8 @@ class EvalRequest:
     config: str | Path | Mapping[str, Any] | None = None
     # Whether to look in `folder` for a suite file when `config` is not set.
     find_config: bool = True
+    # Top-level keys of the suite, as an extension has changed them.
+    changes: Mapping[str, Any] | None = None
     name: str | None = None
     # Paths or globs. With `rows`, they replace the file's tests and scenarios.
     datasets: Sequence[str | Path] = ()

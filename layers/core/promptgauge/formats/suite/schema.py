@@ -13,8 +13,9 @@ def suite_schema() -> dict[str, Any]:
     kinds = sorted(set(CHECK_TYPES) - {"function"})
     sections["check"]["properties"]["type"]["enum"] = [*kinds, *(f"not-{kind}" for kind in kinds)]
     sections["test"]["properties"] |= {"path": {"type": "string"}, "config": {"type": "object"}}
-    # These take keys of the user's own: holders of anchors, chat messages, and `path: label` or `id: settings` pairs.
-    for name in ("suite", "prompt", "provider"):
+    # These take keys of the user's own: holders of anchors, chat messages, model settings, and pairs
+    # such as `path: label`.
+    for name in ("suite", "prompt", "provider", "options"):
         del sections[name]["additionalProperties"]
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

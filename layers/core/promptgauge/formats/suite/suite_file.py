@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from promptgauge.checks.catalogue import CHECK_TYPES
 from promptgauge.formats.environment import DEFAULT_ENV_FILE, read_env
 from promptgauge.formats.files import shown, within_depth
 from promptgauge.formats.problems import Fault, Problems, described, place_of
@@ -14,6 +14,7 @@ from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.syntax.context import ModelCheck, ParseContext
 from promptgauge.formats.suite.syntax.layout import SUITE, TEST
 from promptgauge.formats.suite.syntax.references import Folder, with_refs
+from promptgauge.formats.suite.syntax.unknown_keys import holds_tests, is_model_setting
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.wording import closest
 from promptgauge.templates.render import as_json, as_text, render
@@ -43,7 +44,7 @@ _ELSEWHERE = {
     **dict.fromkeys(("check", "checks", "asserts", "assertions"), "put them under 'defaultTest', as 'assert'"),
     "variables": "put them under 'defaultTest', as 'vars'",
     "system": "write the prompt as a list of messages, or give --system",
-    **dict.fromkeys(("repeat", "maxconcurrency", "cache"), "it belongs in evaluateOptions"),
+    "repeat": "it belongs in evaluateOptions",
     **dict.fromkeys(("maxcost", "maxcostusd"), "give --max-cost"),
     "minpassrate": "give --min-pass-rate",
     "baseline": "give --baseline",
@@ -51,7 +52,6 @@ _ELSEWHERE = {
     "record": "give --record",
     "replay": "give --replay",
 }
-_CHECK_TYPE = re.compile(r'"type":"(?:not-)?([\w-]+)"')
 
 
 @dataclass
@@ -116,16 +116,18 @@ def read_suite_file(request: EvalRequest, check_model: ModelCheck | None) -> tup
         document, text = with_refs(written, request.folder / "config", folder), as_json(written)
     else:
         written, document, text = {}, {}, ""
+    if request.changes:
+        document = copy(document)
+        document.update(within_depth(dict(request.changes)))
     env = read_env(request.env_file, request.folder)
     if (env_file := request.folder / (request.env_file or DEFAULT_ENV_FILE)).exists():
         folder.inputs.add(env_file)
     suite = SuiteFile(request, path, document, LocalAccess(env, folder.roots[0], inputs=folder.inputs))
-    holders = getattr(written, "holders", ())
     unknown = [key for key in document if key not in SUITE.keys and key not in SUITE.ignored]
+    holders = getattr(written, "holders", ())
     for key in unknown:
-        holds_for_others = key in holders or f"#/{key}" in text or str(key).startswith(("x-", "_", "."))
-        if not holds_for_others and (cause := _why_it_matters(str(key), document)):
-            problems.add(suite.place(key), cause)
+        if not (key in holders or f"#/{key}" in text or str(key).startswith(("x-", "_", "."))):
+            _report_unknown(key, suite, problems)
     for key, value in document.items():
         if key not in unknown:
             suite.fields |= SUITE.read({key: value}, suite.place(key), problems)
@@ -136,8 +138,17 @@ def read_suite_file(request: EvalRequest, check_model: ModelCheck | None) -> tup
     return suite, ParseContext(suite.local, check_model, problems, request.folder, suite.local.notes)
 
 
+def _report_unknown(key: str, suite: SuiteFile, problems: Problems) -> None:
+    if suite.document[key] in (None, "", [], {}):
+        return
+    if cause := _why_it_matters(str(key), suite.document):
+        problems.add(suite.place(key), cause)
+    elif key != "redteam" and not SUITE.is_idle(key):
+        problems.ignore(suite.place(key), str(key), SUITE.name)
+
+
 def _why_it_matters(key: str, document: Mapping[str, Any]) -> str | None:
-    if document.get(key) in (None, "", [], {}) or (key == "redteam" and document.get("tests")):
+    if key == "threshold" or (key == "redteam" and document.get("tests")):
         return None
     word = re.sub("[-_]", "", key.lower())
     if word in _MEANT:
@@ -146,7 +157,5 @@ def _why_it_matters(key: str, document: Mapping[str, Any]) -> str | None:
         return f"unknown key {key!r} in the suite; {_ELSEWHERE[word]}"
     if word in map(str.lower, TEST.keys) and key != "id":
         return f"{key!r} belongs in a test, or under 'defaultTest'"
-    held = as_json(document[key])
-    holds_tests = '"assert":' in held or '"vars":' in held or not {*_CHECK_TYPE.findall(held)}.isdisjoint(CHECK_TYPES)
-    matters = key in SUITE.refused or closest(key, SUITE.keys, 0.75) or holds_tests
-    return SUITE.unknown(key) if matters or key in ("temperature", "config") else None
+    matters = key in SUITE.refused or closest(key, SUITE.keys, 0.75) or holds_tests(document[key])
+    return SUITE.unknown(key) if matters or key == "config" or is_model_setting(key) else None

@@ -24,7 +24,7 @@ def todays_grading(data: DataFolder, source: RunView, request: EvalRequest) -> t
     origin = record.origin if record and record.origin and record.origin.rereadable else None
     if origin or request.config or request.datasets or (record is None and config_path(request)):
         request = as_then(origin, request)
-        return load_evaluation(request), request
+        return load_evaluation(request, extensions=True), request
     evaluation = load_grading(replace(request, name=source.run.suite_name or None), source.cases())
     spec = evaluation.spec
     spec.rubric, spec.judge = spec.rubric or source.spec.rubric, spec.judge or source.spec.judge

@@ -41,9 +41,9 @@ def resumable_run(data: DataFolder, reference: str, request: EvalRequest) -> Sto
 def reread_for_resume(view: StoredRun, request: EvalRequest, *, need_keys: bool) -> Evaluation:
     """The run has its own prompts and cases, so it can do without files of theirs that have since gone or broken."""
     try:
-        evaluation = load_evaluation(request)
+        evaluation = load_evaluation(request, extensions=True)
     except InvalidInput:
-        evaluation = load_evaluation(replace(request, prompts=["{{input}}"]))
+        evaluation = load_evaluation(replace(request, prompts=["{{input}}"]), extensions=True)
     with suppress(InvalidInput):
         evaluation.read_all()
     local, spec = evaluation.local, view.spec

@@ -67,9 +67,9 @@ class Runner:
     extend_recording: bool = False
 
     def evaluate(self, request: EvalRequest) -> Outcome:
-        evaluation = load_evaluation(request)
+        evaluation = load_evaluation(request, extensions=True)
         conclusion = self.conclusion_of(evaluation)
-        return conclusion.measure(self.run(evaluation, conclusion, request))
+        return conclusion.measure(_extended(evaluation, request, lambda final: self.run(final, conclusion, request)))
 
     def regrade(self, reference: str | Path, request: EvalRequest) -> Outcome:
         from promptgauge.library.local.regrading import cases_left_behind, todays_grading
@@ -78,6 +78,8 @@ class Runner:
         evaluation, reread = todays_grading(self.data, source, request)
         if gone := cases_left_behind(evaluation, source):
             self.on_note(f"old checks apply to {count(gone, 'case')} that the suite no longer has.")
+        if evaluation.extensions:
+            self.on_note("a regrade calls no extensions, so it leaves out any checks and metrics that they add.")
         evaluation.local.inputs.add(Path(reference))
         evaluation.spec = evaluation.spec.model_copy(
             update={"variants": source.spec.variants, "repeat": source.spec.repeat}
@@ -99,7 +101,8 @@ class Runner:
             record=self.record or (Path(origin.record) if origin.record else None),
             replay=self.replay or (Path(origin.replay) if origin.replay else None),
         )
-        evaluation = reread_for_resume(view, as_then(record.origin, request), need_keys=not kept.replay)
+        request = as_then(record.origin, request)
+        evaluation = reread_for_resume(view, request, need_keys=not kept.replay)
         conclusion, local = kept.conclusion_of(evaluation, view.run.id), evaluation.local
         refuse_other_rule(view, request, conclusion.rules, conclusion.baseline)
         kept._refuse_overwriting(conclusion, local, record)
@@ -107,10 +110,13 @@ class Runner:
         view.run.notes = kept._notes(local)
         spec.max_concurrency = request.max_concurrency or spec.max_concurrency
         following = record.job.model_copy(update={"attempt": record.job.attempt + 1})
-        with self.data.holding(following), kept.open_cache(evaluation, extend=True) as cache:
-            record = RunStarter(kept.data.backend, self.data.account).reopen(view, request.max_cost, local)
-            view = kept._drive(record, local, cache, conclusion)
-        return conclusion.measure(view)
+
+        def finish(_: Evaluation) -> StoredRun:
+            with self.data.holding(following), kept.open_cache(evaluation, extend=True) as cache:
+                reopened = RunStarter(kept.data.backend, self.data.account).reopen(view, request.max_cost, local)
+                return kept._drive(reopened, local, cache, conclusion)
+
+        return conclusion.measure(_extended(evaluation, request, finish, resuming=True))
 
     def conclusion_of(self, evaluation: Evaluation, run_id: str = "") -> Conclusion:
         reports = self.reports or evaluation.output_paths
@@ -212,6 +218,16 @@ class Runner:
             except NotFound:
                 raise NotFound("The suite was deleted while this run was going, so the run has stopped.") from None
         return StoredRun(backend, steps.record)
+
+
+def _extended(
+    evaluation: Evaluation, request: EvalRequest, run: Callable[[Evaluation], StoredRun], *, resuming: bool = False
+) -> StoredRun:
+    if not evaluation.extensions:
+        return run(evaluation)
+    from promptgauge.library.local.extensions import run_extended
+
+    return run_extended(evaluation, request, run, resuming=resuming)
 
 
 async def _report(steps: RunSteps, on_progress: Callable[[Progress], None]) -> None:

@@ -12,7 +12,9 @@ from promptgauge.reports.files.write import check_report_path
 def validate(request: EvalRequest) -> tuple[CallCount, list[str]]:
     """What the run would ask for, and the notes that it would print."""
     evaluation = load_evaluation(
-        request, lambda model, local: check_model(model, local.env, local, need_key=False, need_code=True)
+        request,
+        lambda model, local: check_model(model, local.env, local, need_key=False, need_code=True),
+        extensions=True,
     )
     counted, local = CallCount(evaluation.spec), evaluation.local
     for case in evaluation.cases:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Message, Model
 from promptgauge.model.results.transcript import Step
 from promptgauge.model.shape import Shape
@@ -26,6 +27,9 @@ class Call:
     repeat: int = 0
     # Whether the model must be asked even if the cache has a reply.
     fresh: bool = False
+    # For scripts: the case, and the name of the prompt.
+    case: Case | None = None
+    prompt_label: str | None = None
     # The references of the images and PDFs that go with it.
     attachments: Sequence[str] = ()
     # In a run that is traced, the W3C header that ties the app's spans to this call.

@@ -64,6 +64,8 @@ class Case(Shape):
     transform: str | None = None
     prefix: str = ""
     suffix: str = ""
+    # Model settings for this case, over the prompt's and the model's.
+    settings: dict[str, Any] | None = Field(default=None, exclude_if=lambda settings: settings is None)
     # A given output is graded in place of a model's.
     provider_output: str | None = None
     # Whether that is the JSON of a whole reply, as with `output` and `messages`.

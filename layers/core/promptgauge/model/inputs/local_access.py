@@ -6,6 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+# Where `bound` has a suite's extensions while they are running.
+EXTENSIONS = " extensions"
+
 
 @dataclass(frozen=True, repr=False)
 class LocalAccess:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.as_test import as_test
 from promptgauge.model.inputs.call import Call, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.reply_keys import CONTENT_KEYS
@@ -63,6 +64,9 @@ class Script:
     async def answer(self, call: Call, provider: Provider) -> Reply:
         options, context = script_arguments(self._model, self._settings, call)
         context |= _context(call)
+        context["prompt"]["label"] = call.prompt_label or call.text
+        if call.case:
+            context |= {"test": as_test(call.case), "testCaseId": call.case.id}
         if self._file.path.suffix == ".py":
             arguments = [call.text, options, context]
             value = await call_python(

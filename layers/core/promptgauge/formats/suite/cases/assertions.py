@@ -180,9 +180,11 @@ def _check(entry: Any, place: str, folder: Folder, parsing: ParseContext, sees_e
     if kind in ("javascript", "python") and is_file(value) and is_script(value):
         value = folder.script(value)
     elif is_file(value):
-        value, is_template = folder.value(value), False
+        value, is_template = folder.data_in(value) if sees_env else folder.value(value), False
     elif isinstance(value, list) and any(map(is_file, value)):
         value = [folder.value(each) if is_file(each) else each for each in value]
+    elif sees_env and isinstance(value, dict) and kind.endswith("json"):
+        value = folder.data_in(value)
     members = read_checks(fields.get("assert", []), place, folder, parsing, sees_env=sees_env)
     spec = shaped(
         CheckSpec,
@@ -236,7 +238,7 @@ def _judge(given: Any, place: str, folder: Folder, parsing: ParseContext, kind: 
 
 
 def rubric_prompt(given: Any, folder: Folder, parsing: ParseContext, sees_env: bool) -> Any:
-    prompt = folder.value(given) if is_file(given) else given
+    prompt = folder.template(given) if is_file(given) else folder.data_in(given)
     if not (isinstance(prompt, str | None) or (isinstance(prompt, list) and all(isinstance(m, dict) for m in prompt))):
         raise Fault("'rubricPrompt' must be text or a list of messages")
     if names_env(prompt) and not sees_env:

@@ -1,16 +1,20 @@
 """A test as it is written, before defaults, scenarios and lists make cases of it."""
 
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 from promptgauge.formats.problems import Fault, place_of
 from promptgauge.formats.suite.cases.assertions import DraftCheck, read_checks, rubric_prompt
 from promptgauge.formats.suite.cases.conversations import read_turns, read_user
+from promptgauge.formats.suite.cases.transform_vars import read_transform_vars
 from promptgauge.formats.suite.cases.variables import note_respelt, read_variable, variables_in_files
 from promptgauge.formats.suite.syntax.context import ParseContext, names_env
 from promptgauge.formats.suite.syntax.layout import OPTIONS, TEST, as_written
 from promptgauge.formats.suite.syntax.references import Folder, is_file
+from promptgauge.formats.suite.syntax.unknown_keys import is_model_setting
 from promptgauge.formats.suite.variants.providers import read_judges
+from promptgauge.formats.suite.variants.settings import case_settings
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_TERMS
 from promptgauge.model.inputs.reply_keys import is_reply
@@ -44,10 +48,13 @@ class CaseDraft:
 
     def over(self, base: "CaseDraft") -> "CaseDraft":
         inherits = not self.options.get("disableDefaultAsserts")
+        fields = base.fields | self.fields
+        if "settings" in base.fields:
+            fields["settings"] = base.fields["settings"] | fields["settings"]
         return CaseDraft(
             self.place,
             base.variables | self.variables,
-            base.fields | self.fields,
+            fields,
             base.metadata | self.metadata,
             base.checks + self.checks if inherits else self.checks,
             base.options | self.options,
@@ -133,10 +140,18 @@ def threshold(value: float) -> float:
 def _read_options(
     draft: CaseDraft, options: Any, place: str, folder: Folder, parsing: ParseContext, sees_env: bool
 ) -> None:
+    settings = {key: value for key, value in options.items() if key not in OPTIONS.keys and is_model_setting(str(key))}
+    if settings:
+        options = copy(options)
+        for key in settings:
+            del options[key]
+        draft.fields["settings"] = case_settings(settings, place, folder, parsing)
     for key, value in OPTIONS.read(options, place, parsing.problems).items():
         with parsing.problems.at(where := place_of(options, key, place)):
             if key in ("transform", "postprocess"):
                 draft.fields["transform"] = folder.transform(value)
+            elif key == "transformVars":
+                draft.options[key] = read_transform_vars(value, folder, parsing)
             elif key == "provider":
                 draft.options |= read_judges(value, where, folder, parsing)
             elif key == "rubricPrompt":

@@ -15,7 +15,8 @@ from promptgauge.formats.suite.cases.assertions import DraftCheck
 from promptgauge.formats.suite.cases.conversations import conversation_of, written_of
 from promptgauge.formats.suite.cases.datasets import expected_texts
 from promptgauge.formats.suite.cases.drafts import CaseDraft
-from promptgauge.formats.suite.cases.variables import Choices, combinations, rendered
+from promptgauge.formats.suite.cases.transform_vars import transformed
+from promptgauge.formats.suite.cases.variables import Choices, combinations, note_unfilled, rendered
 from promptgauge.formats.suite.syntax.context import ParseContext
 from promptgauge.formats.suite.variants.variant_filter import VariantFilter
 from promptgauge.model.errors import PromptgaugeError
@@ -63,10 +64,13 @@ class CaseMaker:
 
     def undefined(self) -> dict[KeyPath, str]:
         """The variables that something needs and no case so far defines, with the places that need them."""
-        needed = self.parsing.needed | (self.prompts_need if self._needs_prompt else {})
+        needed = self.parsing.needed | (self.prompts_need if self._needs_prompt and not self.parsing.extended else {})
         return {path: place for path, place in needed.items() if path not in self._defined}
 
     def note_undefined(self) -> None:
+        for path, place in self.prompts_need.items() if self.parsing.extended else ():
+            if path not in self._defined:
+                self.parsing.notes.append(f"{place}: no case defines {path[0]!r}, so an extension must set it.")
         for path, place in self.undefined().items():
             name = ".".join(path if path[0] in self._defined.names else path[:1])
             cause = f"no case defines the variable {name!r}{choices(name, self._defined.near(path))}"
@@ -81,6 +85,7 @@ class CaseMaker:
         default_lists = [name for name, value in self.default.variables.items() if isinstance(value, Choices)]
         for chosen in combinations(draft.variables, expand=expand):
             written = {name: chosen[name].written for name in (*own.variables, *default_lists)}
+            note_unfilled(chosen, self.variant_filter.prompts if self.variant_filter else [], draft.place, self.parsing)
             yield self._case(draft, written, rendered(chosen, self.parsing.env))
 
     def _case(self, draft: CaseDraft, written: dict[str, Any], variables: dict[str, Any]) -> Case:
@@ -90,6 +95,8 @@ class CaseMaker:
         for alias, column in options.get("spellings", ()):
             if (alias,) in named:
                 variables[alias] = variables[column]
+        if "transformVars" in options:
+            variables = transformed(variables, options["transformVars"], case_id, self.parsing)
         answers = _name_columns(variables, fields, options)
         if self.parsing.local is None:
             columns = {options[role]: role for role in ("expected", "input") if role in options}
@@ -100,12 +107,7 @@ class CaseMaker:
         if not fields.get("name"):
             name = _name(_opening(fields) or variables.get("input"), written, options.get("expected"))
             fields["name"] = name or f"case {len(self._occurrences)}"
-        for key in ("prefix", "suffix"):
-            if key in options:
-                template, uses_env = options[key]
-                fields[key] = template if uses_env else render(template, variables)
-                if uses_env:
-                    fields.setdefault("uses_env", []).append(key)
+        _add_affixes(fields, options, variables)
         if fields.get("min_chars", 0) > fields.get("max_chars", MAX_CHAR_BOUND):
             raise Fault("'minChars' is above 'maxChars'")
         if self.variant_filter and ("prompts" in options or "providers" in options):
@@ -170,6 +172,15 @@ class CaseMaker:
             case_id = f"{base}-{self._occurrences[base]}"
         self._occurrences[case_id] = 1
         return case_id
+
+
+def _add_affixes(fields: dict[str, Any], options: dict[str, Any], variables: dict[str, Any]) -> None:
+    for key in ("prefix", "suffix"):
+        if key in options:
+            template, uses_env = options[key]
+            fields[key] = template if uses_env else render(template, variables)
+            if uses_env:
+                fields.setdefault("uses_env", []).append(key)
 
 
 def _name_columns(variables: dict[str, Any], fields: dict[str, Any], options: dict[str, Any]) -> _Answers | None:

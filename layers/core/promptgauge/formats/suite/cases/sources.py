@@ -95,6 +95,7 @@ class Sources:
     def _without_code(self, drafts: Iterable[CaseDraft]) -> Iterator[CaseDraft]:
         for draft in drafts:
             if (draft.checks or draft.options or draft.fields) and (code := next(_code_in(draft), None)):
+                draft.options.pop("transformVars", None)  # it would run as the case is made
                 cause = f"a row may use {code} only when a suite file lists its dataset under 'tests'"
                 self.parsing.problems.add(draft.place, cause)
             yield draft
@@ -134,19 +135,9 @@ class Sources:
         yield from Dataset(Path(script).name, self.columns, folder, self.parsing).drafts(enumerate(tests, 1))
 
     def _call(self, script: str, arguments: list[Any]) -> Any:
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
+        from promptgauge.sandbox.blocking import run_script
 
-        from promptgauge.sandbox.javascript import call_javascript
-        from promptgauge.sandbox.python import call_python
-
-        if is_python_file(script):
-            call = call_python(script, "generate_tests", arguments, self.parsing.local)
-        else:
-            call = call_javascript(script, "default", arguments, self.parsing.local)
-        # The caller's thread may have a running loop, as in a notebook.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, call).result()
+        return run_script(script, "generate_tests", arguments, self.parsing.local)
 
 
 def paths_in(tests: Any, folder: Folder) -> set[Path]:
@@ -174,7 +165,8 @@ def _code_in(draft: CaseDraft) -> Iterator[str]:
             yield "a python check"
         if spec.type.endswith("javascript") and _leaves_quickjs(str(spec.value)):
             yield "a script that needs Node"
-    for transform in filter(None, (draft.fields.get("transform"), *(spec.transform for spec in specs))):
+    own = (draft.fields.get("transform"), draft.options.get("transformVars"))
+    for transform in filter(None, (*own, *(spec.transform for spec in specs))):
         if _leaves_quickjs(transform):
             yield "a Python transform" if is_python_file(transform) else "a transform that needs Node"
     for judge in (*draft.options.values(), user, *(spec.judge for spec in specs)):

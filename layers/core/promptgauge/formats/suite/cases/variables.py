@@ -11,12 +11,14 @@ from promptgauge.formats.problems import Fault, described, place_of
 from promptgauge.formats.suite.syntax.context import ParseContext
 from promptgauge.formats.suite.syntax.layout import as_written, listed
 from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
+from promptgauge.formats.suite.variants.prompts import PlacedPrompt
 from promptgauge.model.inputs.attachment import SUFFIXES
-from promptgauge.templates.prompts import fill, texts_in
+from promptgauge.templates.prompts import fill, templates_of, texts_in
 from promptgauge.templates.render import MAX_RENDERED_CHARS, as_json, as_text
 
 MAX_COMBINATIONS = 100_000
 _TAG = re.compile(r"\{[{%][^{}]*")
+_PLACEHOLDER = re.compile(r"\{\{ *+(\w++) *+\}\}")
 _NAME = re.compile(r"""'[^']*'|"[^"]*"|\.\w+|(\w+)""")
 
 
@@ -51,6 +53,20 @@ def note_respelt(variables: dict[str, Any], parsing: ParseContext) -> None:
             parsing.note_once("respelt", f"{place_of(variables, name, name)}: {cause}")
 
 
+def note_unfilled(
+    variables: dict[str, Variable], prompts: list[PlacedPrompt], place: str, parsing: ParseContext
+) -> None:
+    """Data is never a template, where promptfoo would fill it in."""
+    for name, variable in variables.items():
+        if not variable.is_template and isinstance(variable.value, str) and "{{" in variable.value:
+            tag = next((tag for tag in _PLACEHOLDER.finditer(variable.value) if tag[1] in variables), None)
+            if tag and not any(f"'{tag[0]}'" in text for each in prompts for text in templates_of(each.prompt)):
+                held_by = variable.written if is_file(variable.written) else f"the variable {name!r}"
+                way = f"{{{{ {name} | replace('{tag[0]}', {tag[1]}) }}}}"
+                cause = f"{tag[0]} in {held_by} is sent as it is, since data is never a template."
+                parsing.note_once(f"unfilled {name}", f"{place}: {cause} To fill it in, write {way} in the prompt.")
+
+
 def read_variable(value: Any, place: str, folder: Folder, parsing: ParseContext, in_suite: bool) -> Any:
     if isinstance(value, list) and value and all(isinstance(entry, str) for entry in value):
         found = (read_variable(entry, place, folder, parsing, in_suite) for entry in value)
@@ -62,6 +78,10 @@ def read_variable(value: Any, place: str, folder: Folder, parsing: ParseContext,
         return Choices(Variable(f"{value}/{path.name}", file_value(path, folder, parsing)) for path in paths)
     if isinstance(value, str):
         value = value.removesuffix("\n")
+    elif in_suite and (whole := folder.data_in(value)) is not value:
+        if parsing.is_template(value, place, sees_env=True):
+            raise Fault("a variable may hold files or templates, but not both, since a file's text is never a template")
+        return Variable(value, whole)
     return Variable(value, value, in_suite and parsing.is_template(value, place, sees_env=True))
 
 

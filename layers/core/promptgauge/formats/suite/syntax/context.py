@@ -31,10 +31,16 @@ class ParseContext:
     named: set[KeyPath] = field(default_factory=set)
     # The reference to each image and PDF that has been read.
     attachments: dict[Path, str] = field(default_factory=dict)
+    # Whether the suite has extensions, which may set variables that no case defines.
+    extended: bool = False
     checked_models: set[str] = field(default_factory=set)
     # Called before each piece of work whose number the input decides. It raises when an upload's time is up.
     keep_time: Callable[[], None] = lambda: None
     _noted: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.notes += self.problems.notes
+        self.problems.notes = self.notes
 
     @property
     def env(self) -> Mapping[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from promptgauge.formats.problems import KIND_NAMES, Problems, described, place_of
+from promptgauge.formats.suite.syntax.unknown_keys import could_matter
 from promptgauge.model.wording import closest
 from promptgauge.sandbox.yaml import PlacedDict, PlacedList
 from promptgauge.templates.render import as_text
@@ -40,13 +41,15 @@ class Section:
     refused: dict[str, str] = field(default_factory=dict)
 
     def read(self, node: Mapping[str, Any], place: str, problems: Problems) -> dict[str, Any]:
-        """The keys that are set and sound. Each of the others is a problem."""
+        """The keys that are set and sound. Each of the others is a problem, or a note if it cannot matter."""
         sound = {}
         for name, value in node.items():
             key = self.keys.get(name)
-            if value is None or (key is None and self._cannot_matter(name)):
+            if value is None or (key is None and self.is_idle(name)):
                 continue
-            if key is None:
+            if self._is_ignored(str(name), node):
+                problems.ignore(place_of(node, name, place), str(name), self.name)
+            elif key is None:
                 problems.add(place_of(node, name, place), self.unknown(name))
             elif _fits(value, key.kinds):
                 sound[name] = value
@@ -55,7 +58,15 @@ class Section:
                 problems.add(place_of(node, name, place), f"{name!r} must be {kinds}, not {described(value)}")
         return sound
 
-    def _cannot_matter(self, name: object) -> bool:
+    def _is_ignored(self, name: str, node: Mapping[str, Any]) -> bool:
+        if name in self.keys:  # promptfoo has no `expected`, so its users keep their own data there
+            return name == "expected" and isinstance(node[name], dict | list) and bool(node.get("assert"))
+        if name == "file" and "raw" in node:
+            return True
+        has_a_place = name in self.refused or name in _OTHER_WORDS or any(name in s.keys for s in SECTIONS.values())
+        return not (has_a_place or name not in node or could_matter(name, node, self.name, self.keys))
+
+    def is_idle(self, name: object) -> bool:
         return name in self.ignored or name in _IDLE or str(name).startswith("x-")
 
     def unknown(self, name: str) -> str:
@@ -108,11 +119,11 @@ SUITE = Section(
         "env": KeyRule(MAP, "Environment variables, over the process's own."),
         "evaluateOptions": KeyRule(MAP, "How to run.", "evaluateOptions"),
         "commandLineOptions": KeyRule(MAP, "As evaluateOptions, and over them.", "evaluateOptions"),
+        "extensions": KeyRule(TEXT + LIST, "Scripts to call before and after the run, and each of its results."),
         "outputPath": KeyRule(TEXT + LIST, "Reports to write after each run."),
     },
     ("$schema", "assertionTemplates", "derivedMetrics", "metadata", "sharing", "tags", "tracing", "writeLatestResults"),
     {
-        "extensions": "do the set-up in a Python provider or before the run",
         "nunjucksFilters": "use a prompt function",
         "redteam": "generate the tests first, and list them under 'tests'",
     },
@@ -215,6 +226,7 @@ OPTIONS = Section(
         "rubricPrompt": KeyRule(TEXT + LIST, "The judge's prompt."),
         "factuality": KeyRule(MAP, "Scores for each kind of factuality verdict."),
         "transform": KeyRule(TEXT, "A script that rewrites the output before any check."),
+        "transformVars": KeyRule(TEXT, "A script that returns more variables for the case."),
         "postprocess": KeyRule(TEXT, "Another name for transform."),
         "prefix": KeyRule(TEXT, "Goes before the prompt."),
         "suffix": KeyRule(TEXT, "Goes after the prompt."),
@@ -222,7 +234,7 @@ OPTIONS = Section(
         "disableVarExpansion": KeyRule(FLAG, "Keep lists of texts as lists."),
     },
     ("disableConversationVar", "runSerially"),
-    {"storeOutputAs": "cases are independent of each other", "transformVars": "use a prompt function"},
+    {"storeOutputAs": "cases are independent of each other"},
 )
 CHECK = Section(
     "a check",

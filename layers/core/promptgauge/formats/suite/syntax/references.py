@@ -13,6 +13,7 @@ from promptgauge.formats.files import open_bytes, parse_yaml, read_text, shown
 from promptgauge.formats.problems import Fault, choices, place_of
 from promptgauge.sandbox.references import FILE
 from promptgauge.sandbox.yaml import MAX_DEPTH, MAX_EXPANSION, VALUE_SIZE, PlacedDict, PlacedList
+from promptgauge.templates.prompts import texts_in, writes_a_chat
 
 STRUCTURED = (".yaml", ".yml", ".json")
 _SCRIPT = re.compile(r"(.+\.(?:py|[cm]?[jt]s))(:[\w.$]+)?", re.IGNORECASE)
@@ -96,6 +97,51 @@ class Folder:
             raise Fault(f"{reference} is a script, and only data can be read here; use a python or javascript check")
         path = self.path(reference)
         return self.data(path) if is_structured(path) else self.text(path).strip()
+
+    def with_files(self, value: Any) -> Any:
+        """With each `file://` at any depth, and in the files so read, replaced by its data. A script stays a path."""
+        size = 0
+
+        def read(node: Any, folder: Folder, depth: int, *, in_a_file: bool) -> Any:
+            nonlocal size
+            size += (VALUE_SIZE * 4 + (len(node) if isinstance(node, str) else 0)) * in_a_file
+            if depth > MAX_DEPTH or size > MAX_EXPANSION:
+                raise Fault(f"its files name each other in a circle, or hold more than {MAX_EXPANSION >> 20} MB")
+            if isinstance(node, dict):
+                return {key: read(entry, folder, depth + 1, in_a_file=in_a_file) for key, entry in node.items()}
+            if isinstance(node, list):
+                return [read(entry, folder, depth + 1, in_a_file=in_a_file) for entry in node]
+            if not is_file(node):
+                return node
+            if is_script(node):
+                return folder.script(node)
+            path = folder.path(node)
+            if not is_structured(path):
+                size += len(text := self.text(path).strip()) * in_a_file
+                return text
+            return read(self.data(path), self.beside(path), depth + 1, in_a_file=True)
+
+        return read(value, self, 0, in_a_file=False)
+
+    def data_in(self, value: Any) -> Any:
+        """`with_files`, where a script has no meaning. An upload has no files, and keeps its text."""
+        if not (self.roots and any(map(is_file, texts_in(value)))):
+            return value
+        value = self.with_files(value)
+        for text in texts_in(value):
+            if is_file(text) and is_script(text):
+                self.value(text)
+        return value
+
+    def template(self, reference: str) -> Any:
+        """As `value`, but a JSON file that is JSON only once it has been filled in is its text."""
+        try:
+            return self.data_in(self.value(reference))
+        except Fault:
+            text = "" if is_script(reference) else self.text(self.path(reference)).strip()
+            if writes_a_chat(text) and ("{%" in text or "dump" in text):
+                return text
+            raise
 
     def document(self, path: Path) -> Any:
         """A suite, or a file of tests or providers, with each `$ref` replaced by what it points to."""

@@ -16,8 +16,8 @@ from promptgauge.formats.problems import Fault, described, place_of
 from promptgauge.formats.suite.syntax.context import ParseContext, name_of
 from promptgauge.formats.suite.syntax.layout import PROMPT, listed
 from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
+from promptgauge.formats.suite.variants.settings import need_variables, stored_settings
 from promptgauge.model.inputs.variant import Prompt
-from promptgauge.model.secrets import is_private
 from promptgauge.sandbox.references import BOUND, FILE, is_python_file
 from promptgauge.sandbox.validation import validate_script
 from promptgauge.sandbox.yaml import BadYaml, load_yaml
@@ -76,7 +76,7 @@ def _prompts(entry: Any, place: str, folder: Folder, parsing: ParseContext) -> l
         key = parsing.bind(f"prompt:{name_of(entry)}", entry)
         return [PlacedPrompt(Prompt(label=name_of(entry), function=BOUND + key), place)]
     if is_chat(entry):
-        return [PlacedPrompt(Prompt(messages=entry), place)]
+        return [PlacedPrompt(Prompt(messages=folder.data_in(entry)), place)]
     if isinstance(entry, Path):
         entry = f"{FILE}{entry}"
     if not isinstance(entry, str):
@@ -137,14 +137,13 @@ def _labelled(entry: dict[str, Any], place: str, folder: Folder, parsing: ParseC
         return []
     if "raw" not in fields and not _names_a_file(name, folder) and not re.search(r"\s|\{\{", name):
         raise Fault("a prompt needs 'raw', or an 'id' that is a file:// path")
-    for setting, value in fields.get("config", {}).items():
-        if is_private(setting, value):
-            raise Fault(f"a prompt's config is stored with the run, so put {setting!r} in the provider's config")
+    config = stored_settings(fields.get("config", {}), "a prompt's config", place, folder, parsing)
+    need_variables(config, place, parsing)
     found = _prompts(body, place_of(entry, "raw", place), folder, parsing)
     label = str(fields.get("label", name if "raw" in fields else ""))
     for n, placed in enumerate(found, 1):
         placed.prompt.label = f"{label} {n}" if label and len(found) > 1 else label or placed.prompt.label
-        placed.prompt.config = fields.get("config", {})
+        placed.prompt.config = config
     return [placed._replace(aliases=(*placed.aliases, name, label)) for placed in found]
 
 
@@ -161,7 +160,7 @@ def _bodies(path: Path, folder: Folder, parsing: ParseContext) -> Iterator[tuple
     """Each prompt of a file, with its line and any label."""
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml"):
-        yield 1, folder.data(path), None
+        yield 1, folder.beside(path).data_in(folder.data(path)), None
     elif suffix == ".csv":
         for line, row in file_rows(path, {"prompt"}, parsing.problems):
             if "prompt" not in row:
@@ -176,4 +175,6 @@ def _bodies(path: Path, folder: Folder, parsing: ParseContext) -> Iterator[tuple
             line += piece.count("\n")
     else:
         text = folder.text(path)
+        if suffix == ".json" and f'"{FILE}' in text and "{%" not in text:
+            text = to_json(folder.beside(path).data_in(folder.data(path)), indent=2).decode()
         yield 1, text.strip() and text, None

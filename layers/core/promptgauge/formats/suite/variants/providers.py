@@ -9,6 +9,7 @@ from promptgauge.formats.suite.syntax.context import ParseContext, name_of
 from promptgauge.formats.suite.syntax.layout import PROVIDER, listed
 from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
 from promptgauge.formats.suite.variants.private import stored_model
+from promptgauge.formats.suite.variants.settings import need_variables, provider_settings
 from promptgauge.model.errors import SetupError
 from promptgauge.model.inputs.variant import OWN_SERVER, Model, distinct
 from promptgauge.model.secrets import masked
@@ -36,6 +37,8 @@ def read_providers(
             for each in _entries_in(entry, folder) if in_files else [entry]:
                 provider = _provider(each, place_of(each, "id", where), folder, parsing)
                 _check(provider, parsing, sure)
+                if sure:
+                    need_variables(provider.model.config, provider.place, parsing, provider.model.id)
                 if not any((provider.model, provider.prompts) == (other.model, other.prompts) for other in providers):
                     providers.append(provider)
     # A recording knows a server of the user's own by its label.
@@ -66,7 +69,7 @@ def _provider(entry: Any, place: str, folder: Folder, parsing: ParseContext) -> 
     fields: dict[str, Any] = (
         {"id": entry} if isinstance(entry, str) or callable(entry) else _fields(entry, place, parsing)
     )
-    config = {name: _with_files(value, folder) for name, value in fields.get("config", {}).items()}
+    config = provider_settings(fields["id"], fields.get("config", {}), place, folder, parsing)
     label = fields.get("label")
     if callable(fields["id"]):
         model_id = f"function:{name_of(fields['id'])}"
@@ -100,13 +103,3 @@ def _fields(entry: Any, place: str, parsing: ParseContext) -> dict[str, Any]:
     if isinstance(fields.get("id"), dict | None):
         raise Fault("a provider needs an 'id', such as openai:gpt-4o-mini")
     return fields
-
-
-def _with_files(value: Any, folder: Folder) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_files(entry, folder) for key, entry in value.items()}
-    if isinstance(value, list):
-        return [_with_files(entry, folder) for entry in value]
-    if not is_file(value):
-        return value
-    return folder.script(value) if is_script(value) else folder.value(value)

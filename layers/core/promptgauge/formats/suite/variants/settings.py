@@ -1,0 +1,71 @@
+"""Model settings, as a provider, a prompt or a test's options give them."""
+
+import re
+from typing import Any
+
+from promptgauge.formats.problems import Fault, place_of
+from promptgauge.formats.suite.syntax.context import ParseContext
+from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
+from promptgauge.model.secrets import is_private
+from promptgauge.templates.prompts import texts_in
+from promptgauge.templates.settings import templates_in
+
+_OWN_CODE = re.compile(r"echo$|exec:|file://|python:|codex\b|https?(://|$)")
+# promptfoo reads none of these in a vendor's config. The id names the model, and the usual variable holds the key.
+_IGNORED = {
+    *("deployment", "deploymentName", "deployment_name", "apiKeyEnv", "apiKeyEnvVar", "api_key_env"),
+    *("description", "name", "label", "comment", "notes"),
+}
+
+
+def provider_settings(
+    model_id: object, given: dict[str, Any], place: str, folder: Folder, parsing: ParseContext
+) -> Any:
+    if not isinstance(model_id, str) or _OWN_CODE.match(model_id):
+        return folder.with_files(given)
+    kept = {}
+    for name, value in given.items():
+        # To another address, the usual key would go in place of the one that was meant.
+        if name in _IGNORED and not ("key" in name.lower() and given.get("apiBaseUrl")):
+            parsing.problems.ignore(place_of(given, name, place), name, "a provider's config")
+        else:
+            kept[name] = value
+    return _read(kept, place, folder, parsing)
+
+
+def stored_settings(given: dict[str, Any], whose: str, place: str, folder: Folder, parsing: ParseContext) -> Any:
+    """Those of a prompt or a test."""
+    settings = _read(given, place, folder, parsing)
+    for name, value in settings.items():
+        if is_private(name, value):
+            raise Fault(f"{whose} is stored with the run, so put {name!r} in the provider's config")
+    return settings
+
+
+def _read(given: dict[str, Any], place: str, folder: Folder, parsing: ParseContext) -> dict[str, Any]:
+    settings: dict[str, Any] = folder.with_files(given)
+    for name in ("tools", "functions", "response_format"):
+        if is_file(settings.get(name)):  # any file that is left is a script
+            from promptgauge.sandbox.blocking import run_script
+
+            settings[name] = run_script(settings[name], f"get_{name}", [], parsing.local)
+    return settings
+
+
+def need_variables(settings: dict[str, Any], place: str, parsing: ParseContext, model_id: str = "") -> None:
+    if settings and not _OWN_CODE.match(model_id) and not model_id.startswith("function:"):
+        parsing.is_template(templates_in(settings), place, sees_env=False)
+
+
+def case_settings(given: dict[str, Any], place: str, folder: Folder, parsing: ParseContext) -> Any:
+    """A test may come from a dataset or the API, so it may only shape the reply, and sees no environment."""
+    from promptgauge.providers.settings import check_types, local_settings, standardise
+
+    if any(is_file(text) and is_script(text) for text in texts_in(folder.with_files(given))):
+        raise Fault("a test's settings cannot come from a script; name it in the provider's config")
+    settings = stored_settings(given, "a test's options", place, folder, parsing)
+    check_types("a test's options", standardise(settings))
+    if refused := local_settings(standardise(settings)):
+        raise Fault(f"a test may not set {refused[0]!r}; put it in the provider's config")
+    parsing.is_template(templates_in(settings), place, sees_env=False)
+    return settings
