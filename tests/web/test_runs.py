@@ -179,9 +179,12 @@ def test_compare_leads_with_the_verdict_and_then_the_regressions(owner, fake):
 
 
 def test_compare_shows_how_the_prompt_and_the_model_changed(owner):
-    suite = owner.suite(cases=2)
     sent = [("a/b", "Be brief. {{input}}"), ("a/c", "Be <b>kind</b>. {{input}}")]
-    baseline, candidate = (owner.run(suite, model, promptTemplate=prompt).rpartition("/")[2] for model, prompt in sent)
+    suite, runs = owner.suite(cases=2), []
+    for model, prompt in sent:
+        owner.post(f"{suite}/edit", data={"name": "Tickets", "promptTemplate": prompt}).raise_for_status()
+        runs.append(owner.run(suite, model).rpartition("/")[2])
+    baseline, candidate = runs
 
     page = owner.get("/app/compare", params={"baseline": baseline, "candidate": candidate})
 

@@ -17,7 +17,7 @@ from promptgauge.reports.breakdown import breakdown_figures
 
 _ERROR_GROUPS = 5
 # These hold the output to the expected text itself, which leaves term coverage nothing to add.
-_MATCHING_CHECKS = {"exact", "equals", "contains", "icontains", "starts-with", "json-fields"}
+_MATCHING_CHECKS = {"exact", "equals"}
 
 
 class ErrorGroups(NamedTuple):

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from promptgauge.model.results.run import Run
-from promptgauge.model.results.summary import Summary
+from promptgauge.model.results.summary import Summary, VariantSummary
 from promptgauge.reports import highlights
 from promptgauge.reports.changes import measured_by
 from promptgauge.reports.report import Report
@@ -23,7 +23,7 @@ def overview_of(report: Report) -> dict[str, Any]:
         "rubric": report.view.spec.rubric,
         "gate": report.gate,
         "race": _race(report.view.run) if report.view.run.pick else None,
-        "figures": _figures(summary),
+        "figures": _figures(summary, [one.summary for one in found.variants]),
         "errors": [(f"Model: {text}" if text in errors.of_models else text, times) for text, times in errors.messages],
         "other_errors": errors.others,
         "comparisons": [(f"{title}, by {measured_by(one)}", one) for title, one in compared if one],
@@ -40,10 +40,10 @@ def _race(run: Run) -> dict[str, Any] | None:
     return {"header": race.header, "rows": [one.cells() for one in race.entrants], "charts": charts}
 
 
-def _figures(summary: Summary) -> list[tuple[str, list[list[str]]]]:
+def _figures(summary: Summary, variants: list[VariantSummary]) -> list[tuple[str, list[list[str]]]]:
     """Each label, and each variant's text in phrases that a line should not break."""
     rows: dict[tuple[str, int], list[list[str]]] = {}
-    for column, variant in enumerate(summary.variants):
+    for column, variant in enumerate(variants):
         weakest = highlights.weakest_slices(variant, 1)
         slices = [("Weakest slice", f"{one.key}: {one.value}, {highlights.slice_figure(one)}") for one in weakest]
         seen: Counter[str] = Counter()  # a suite's own metric may be called Score or Latency
