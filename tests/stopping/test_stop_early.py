@@ -232,3 +232,16 @@ def test_a_deployment_stops_where_this_machine_does(cli, fake, tmp_path, monkeyp
         _, there = run(cli, "--stop-early", "--seed", 1, "--remote", owner.http.base_url)
     assert there["stoppedEarly"] == here["stoppedEarly"]
     assert len(fake.requests) == 4 * here["stoppedEarly"]["cases"]
+
+
+def test_a_race_cut_short_by_its_cost_cap_picks_nothing_and_resumes_to_the_same_end(cli, fake):
+    priced = {"id": "openai:small", "config": {"inputCost": 0.001, "outputCost": 0.001}}
+    suite(cli, [0.2, 0.8, 0.9], cases=100, providers=[priced])
+    cli("pick", "--no-cache", "--seed", 1, "-o", "unbroken.json")
+    unbroken = cli.read("unbroken.json")
+
+    capped = cli("pick", "--no-cache", "--seed", 1, "--json", "--max-cost", unbroken["spentUsd"] * 0.7)
+    cli("pick", "--resume", "--max-cost", 100, "-o", "results.json")
+
+    assert (capped.exit_code, json.loads(capped.stdout)["winner"]) == (101, None)
+    assert (cli.read()["pick"], len(fake.requests)) == (unbroken["pick"], 2 * unbroken["pick"]["calls"])

@@ -6,7 +6,7 @@ from promptgauge_cli import options as shared
 from promptgauge_cli.commands.eval import command as eval_command
 from promptgauge_cli.commands.eval import evaluate
 
-_NOT_TAKEN = ("baseline", "max_drop", "lower_is_better", "stop_early", "verbose", "no_table")
+_NOT_TAKEN = ("baseline", "max_drop", "lower_is_better", "stop_early", "watch", "verbose", "no_table")
 _REWORDED = ("min_pass_rate", "metric")
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
-from math import inf
+from math import ceil, inf
 
 from promptgauge.analysis.breakdown import ClassTally, FieldTally
 from promptgauge.analysis.pairs import Rivals
@@ -51,7 +51,8 @@ def summarise(
         from promptgauge.analysis.sequential import early_interval, passes_and_fails
 
         for one in (one for one in summaries if one.graded_cases):
-            one.pass_rate_interval = early_interval(passes_and_fails(one.pass_rate or 0.0, one.graded_cases), 0.0)
+            low, high = early_interval(passes_and_fails(one.pass_rate or 0.0, one.graded_cases), 0.0)
+            one.pass_rate_interval = low, ceil(high * 1000) / 1000  # or it would often read ">99.9%"
     if slices:
         for one in summaries:
             one.slices, one.slice_count = slices.weakest(one.name, len(variants))

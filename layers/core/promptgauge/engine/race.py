@@ -37,8 +37,10 @@ def cheapest(
     standing: dict[str, bool | None] = {}
     for name, values in passes.items():
         rate = fmean(values.values())
-        whole = seen == total and name in racing
-        standing[name] = rate >= minimum - TOLERANCE if whole else clears(rate, len(values), total, minimum, odds)
+        if len(values) == total or (seen == total and name in racing):
+            standing[name] = rate >= minimum - TOLERANCE
+        else:  # drawn from a finite suite, n cases say as much as n / (1 - share) would of an endless one
+            standing[name] = clears(rate, len(values) / (1 - len(values) / total), inf, minimum, odds)
     cleared = [name for name in passes if standing[name]]
     best = None
     for name in cleared:

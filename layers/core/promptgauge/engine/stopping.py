@@ -79,7 +79,7 @@ def verdicts_so_far(differences: Sequence[Counts], share: float) -> list[Verdict
     return verdicts
 
 
-def clears(rate: float, cases: float, total: int, minimum: float, odds: float = ODDS) -> bool | None:
+def clears(rate: float, cases: float, total: float, minimum: float, odds: float = ODDS) -> bool | None:
     """Whether the pass rate of all `total` cases reaches the minimum, or None if these cases cannot tell."""
     counts = passes_and_fails(rate, cases)
     if minimum <= 0 or evidence_above(counts, minimum, 0.0) > odds:

@@ -82,7 +82,10 @@ class StoredRun:
                 yield from (score for score in scores if score.case_id not in self.gone)
 
     def summarise(self) -> Summary:
-        return summarise(self.scores(), self.spec.variants, self.run.partial, look_of(self.run))
+        summary = summarise(self.scores(), self.spec.variants, self.run.partial, look_of(self.run))
+        if self.run.pick:  # its variants ran different numbers of cases, and the first is no baseline
+            summary.comparison = None
+        return summary
 
     def at(self, positions: Iterable[int]) -> Iterator[tuple[Case, Result]]:
         """Neighbours are fetched together."""

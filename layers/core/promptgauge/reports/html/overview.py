@@ -16,12 +16,12 @@ _BETWEEN_PHRASES = re.compile(r"(?<=,) | (?=\()")
 def overview_of(report: Report) -> dict[str, Any]:
     found = highlights.highlights_of(report.view, report.comparison)
     summary, errors = found.summary, found.errors
-    verdict = None if report.view.run.pick else report.comparison or summary.comparison
+    verdict = report.comparison or summary.comparison
     compared = (("Against the baseline", report.comparison), ("Against the first variant", summary.comparison))
     return found._asdict() | {
         "notes": found.notes + (highlights.comparison_notes(verdict) if verdict else []),
         "rubric": report.view.spec.rubric,
-        "gate": report.gate,
+        "gate": None if report.view.run.pick else report.gate,
         "race": _race(report.view.run) if report.view.run.pick else None,
         "figures": _figures(summary, [one.summary for one in found.variants]),
         "errors": [(f"Model: {text}" if text in errors.of_models else text, times) for text, times in errors.messages],

@@ -59,7 +59,10 @@ def race(view: StoredRun, rule: StopRule, stopping: Stopping, metric: Metric, se
         stopping.dropped = {name: seen for name in found.values if name not in going_on} | stopping.dropped
         return None
 
-    outcomes = dict.fromkeys(found.values, "out") | barred | ({winner: "picked"} if winner else {})
+    outcomes = dict.fromkeys(found.values, "out")
+    if minimum is not None:
+        outcomes |= {name: "too low" for name, values in eligible.items() if fmean(values.values()) < minimum}
+    outcomes |= barred | ({winner: "picked"} if winner else {})
     if minimum is None:
         reason = _best(winner, found, metric, margin, len(eligible))
     else:
