@@ -28,7 +28,7 @@ metric = _together(
     click.option(
         "--metric",
         metavar="NAME",
-        help="What the verdict compares: pass (the default), score, judge, cost, latency or a named metric.",
+        help="What the verdict compares: pass (default), score, judge, cost, latency, preference or a named metric.",
     ),
     click.option("--lower-is-better", is_flag=True, default=None, help="For a named metric, such as a count of steps."),
 )

@@ -8,6 +8,7 @@ from pydantic import StrictBool
 
 from promptgauge.analysis.calibration import JUDGE_THRESHOLD
 from promptgauge.analysis.compare import compare, compare_variants
+from promptgauge.analysis.metrics import PREFERENCE
 from promptgauge.http import services
 from promptgauge.http.request import needs
 from promptgauge.model.results.calibration import Calibration
@@ -31,10 +32,15 @@ def compare_run(
     suite_id: str,
     run_id: str,
     baseline: Annotated[str | None, Query(description="The id of a run of any of the account's suites.")] = None,
-    metric: Annotated[Metric, Query(description="pass, score, judge, cost, latency or a named metric.")] = "pass",
+    metric: Annotated[
+        Metric,
+        Query(description="pass, score, judge, cost, latency, a named metric, or preference for the newest judging."),
+    ] = "pass",
     lower_is_better: Annotated[bool, Query(alias="lowerIsBetter")] = False,
 ) -> Comparison:
     view = services.runs().view(suite_id, run_id)
+    if metric == PREFERENCE:
+        return abridged(services.judgings(suite_id).comparison(baseline, run_id))
     if baseline is None:
         return abridged(compare_variants(view, metric, lower_is_better=lower_is_better))
     return abridged(compare(services.runs().find(baseline), view, metric, lower_is_better=lower_is_better))

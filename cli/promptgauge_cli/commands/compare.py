@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from promptgauge_cli import options as shared
@@ -7,28 +9,26 @@ from promptgauge_cli import options as shared
 @click.argument("baseline")
 @click.argument("candidate", required=False)
 @shared.metric
+@click.option("--judge", "--grader", "judge", metavar="ID", help="With --metric preference: the model that compares.")
+@click.option("--rubric", metavar="TEXT", help="With --metric preference: what makes one output better.")
+@shared.calls
+@shared.env_file
 @shared.as_json
-def command(
-    baseline: str, candidate: str | None, metric: str | None, lower_is_better: bool | None, as_json: bool
-) -> None:
+def command(baseline: str, candidate: str | None, as_json: bool, **options: Any) -> None:
     """Pair the cases of two runs and give the verdict. With one run, compare its later variants with its first.
 
     Each is an id, a results .json file, `latest` or `previous`. As the baseline, those two skip partial and
     unfinished runs. Exits as `eval --baseline` would: 100 if the candidate is worse, and 101 if pairs are missing.
     """
-    from promptgauge.analysis.compare import compare, compare_variants
     from promptgauge.analysis.gate import comparison_gate
-    from promptgauge.formats.environment import read_env
-    from promptgauge.library.local.data_folder import DataFolder
     from promptgauge.reports.terminal.comparison import print_comparison
+    from promptgauge_cli.running import request_of, runner_of
 
-    data = DataFolder(read_env())
+    runner = runner_of(options)
+    data = runner.data
     new = data.find(candidate or baseline)
     old = data.beside(baseline, new) if candidate else new
-    if candidate:
-        comparison = compare(old, new, metric or "pass", lower_is_better=lower_is_better)
-    else:
-        comparison = compare_variants(old, metric or "pass", lower_is_better=lower_is_better)
+    comparison = runner.compare(old if candidate else None, new, request_of(options))
     if as_json:
         click.echo(comparison.model_dump_json(indent=2).encode())
     else:

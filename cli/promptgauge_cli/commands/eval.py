@@ -6,6 +6,7 @@ from promptgauge_cli import options as shared
 
 if TYPE_CHECKING:
     from promptgauge.formats.suite.request import EvalRequest
+    from promptgauge.model.results.gate import GateRules
     from promptgauge.model.service.plan import Plan
 
 _EXCLUDES = {
@@ -62,7 +63,7 @@ def _run(options: dict[str, Any]) -> None:
     if options["filter_failing"]:
         request.filter_case_ids = runner.data.failing_cases(options["filter_failing"])
     if options["dry_run"]:
-        _print_estimate(request, runner.data.plan)
+        _print_estimate(request, runner.data.plan, runner.gate)
     elif options["remote"]:
         from promptgauge_cli.remote import run_remotely
 
@@ -73,7 +74,7 @@ def _run(options: dict[str, Any]) -> None:
         run_and_report(runner, options, lambda: runner.evaluate(request))
 
 
-def _print_estimate(request: "EvalRequest", plan: "Plan") -> None:
+def _print_estimate(request: "EvalRequest", plan: "Plan", gate: "GateRules") -> None:
     from promptgauge.engine.estimate import OUTPUT_TOKENS, estimate_run
     from promptgauge.formats.suite.evaluation import load_evaluation
     from promptgauge.library.local.interrupts import wait_for
@@ -85,7 +86,7 @@ def _print_estimate(request: "EvalRequest", plan: "Plan") -> None:
         from promptgauge.engine.sampling import drawn
 
         evaluation.cases = drawn(evaluation.cases, request.seed or 0, request.sample, shuffle=False)
-    estimate = wait_for(estimate_run(evaluation, plan))
+    estimate = wait_for(estimate_run(evaluation, plan, gate))
     screen = Screen(None)
     screen.notes(dict.fromkeys(evaluation.local.notes))
     screen.say(

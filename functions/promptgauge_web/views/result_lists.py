@@ -1,7 +1,7 @@
 """The lists of results that an address can name: a filtered grid, the cases that moved, or a few positions."""
 
 from promptgauge.analysis.compare import compare, compare_variants
-from promptgauge.analysis.metrics import BOUNDED
+from promptgauge.analysis.metrics import BOUNDED, PREFERENCE
 from promptgauge.http import services
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.result import Result
@@ -31,6 +31,8 @@ def asked_runs() -> tuple[StoredRun, StoredRun]:
 def asked_comparison(baseline: StoredRun, candidate: StoredRun) -> Comparison:
     """One run on both sides compares its variants."""
     metric = query("metric") or None
+    if metric == PREFERENCE:
+        return services.judgings(candidate.run.suite_id).comparison(baseline.run.id, candidate.run.id)
     lower = bool(query("lower")) and metric not in BOUNDED  # the box is hidden for those, but may still be ticked
     if baseline.run.id == candidate.run.id:
         return compare_variants(candidate, metric, lower_is_better=lower)

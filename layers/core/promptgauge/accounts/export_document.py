@@ -17,8 +17,10 @@ from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.attachments import AttachmentStore
 from promptgauge.storage.repositories.marks import MarkStore
+from promptgauge.storage.repositories.preferences import PreferenceStore, judging_records
 from promptgauge.storage.repositories.runs import run_records
 from promptgauge.storage.repositories.suites import SuiteStore
+from promptgauge.storage.repositories.tombstones import Tombstones
 
 _PART_BYTES = 1 << 20
 
@@ -34,6 +36,8 @@ def export_document(backend: Backend, account: Account) -> Iterator[bytes]:
         "runCases": data.of_runs(lambda view: _within(view, view.case_lines())),
         "results": data.of_runs(lambda view: _within(view, view.result_lines())),
         "marks": data.of_runs(data.marks),
+        "judgings": data.judgings(),
+        "preferences": data.preferences(),
         "sweeps": data.sweeps(),
         "attachments": data.attachments(),
     }
@@ -89,6 +93,19 @@ class _AccountData:
                 if content := store.content(reference):
                     described = {"suiteId": suite_id, "reference": reference, "mediaType": media_type_of(reference)}
                     yield to_json(described | {"data": b64encode(content)})
+
+    def judgings(self) -> Iterator[bytes]:
+        for suite_id in self._run_ids:
+            for record in judging_records(self._backend.table, self._account_id, suite_id).all():
+                yield to_json(record.judging)
+
+    def preferences(self) -> Iterator[bytes]:
+        table = self._backend.table
+        for suite_id in self._run_ids:
+            for record in judging_records(table, self._account_id, suite_id).all():
+                gone = Tombstones(table, self._account_id).cases(suite_id)
+                kept = (to_json(one) for one in PreferenceStore(table, record.job).all() if one.case_id not in gone)
+                yield from _tagged({"suiteId": suite_id, "judgingId": record.job.id}, kept)
 
     def sweeps(self) -> Iterator[bytes]:
         for view in SweepReader(self._backend, self._account_id).all():

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 
 from promptgauge.jobs.backend import Backend
-from promptgauge.jobs.lease import DONE, LeasedSteps, lease_wait_s
+from promptgauge.jobs.lease import DONE, LeasedSteps, fail_if_abandoned, lease_wait_s
 from promptgauge.jobs.purge_request import PurgeRecord, purge_records
 from promptgauge.jobs.tasks import in_parts
 from promptgauge.model.errors import NotFound
@@ -21,6 +21,7 @@ from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.jobs import JobRecord, active_jobs, deactivation
 from promptgauge.storage.repositories.layout import account_path, exports_path, run_path, suite_path
 from promptgauge.storage.repositories.marks import MarkStore
+from promptgauge.storage.repositories.preferences import PreferenceStore, judging_records
 from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer
 from promptgauge.storage.repositories.suites import SuiteStore
 from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
@@ -118,10 +119,11 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
             self.backend.table.delete_all([suite_pointer(job.account_id, job.id), deactivation(job).key])
             records.delete([job.id])
         path = suite_path(self._account_id, suite_id)
-        for imported in Documents(self.backend.table, path, "import", JobRecord).all():
-            if lease_wait_s(self.backend, imported):
-                yield _WAIT_FOR_LEASE_S
-            self.backend.table.delete_all([deactivation(imported.job).key])
+        for kind in ("import", "judging"):
+            for other in Documents(self.backend.table, path, kind, JobRecord).all():
+                if lease_wait_s(self.backend, other):
+                    yield _WAIT_FOR_LEASE_S
+                self.backend.table.delete_all([deactivation(other.job).key])
         yield from self._empty(path)
         self.backend.blobs.delete_folder(path)
 
@@ -142,6 +144,11 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
                 yield from self._erase(view, indexes)
             self.save(partial(_note_purged, digest, run_id))
             yield 0
+        judgings = judging_records(self.backend.table, self._account_id, suite_id)
+        for judging in judgings.all():
+            if not fail_if_abandoned(self.backend, judgings, judging).ended or lease_wait_s(self.backend, judging):
+                yield _WAIT_FOR_RUN_S
+            PreferenceStore(self.backend.table, judging.job).erase(case_ids)
 
     def _erase(self, view: StoredRun, indexes: list[int]) -> Iterator[int]:
         frozen, marks = view.frozen, MarkStore(self.backend.table, view.record.job)

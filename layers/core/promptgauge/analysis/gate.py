@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Literal
 
-from promptgauge.analysis.metrics import BOUNDED
+from promptgauge.analysis.metrics import BOUNDED, PREFERENCE
 from promptgauge.analysis.standing import Tone, standing_of
 from promptgauge.checks.arithmetic import TOLERANCE
 from promptgauge.model.errors import InvalidInput
@@ -22,6 +22,7 @@ _MISSING = "The comparison with the baseline is missing cases or variants."
 _FEW_PAIRS = "Under half of this run's cases pair with the baseline, so it says little about them."
 _NEW_BASELINE = "To make a new baseline, run the suite without --baseline."
 _GAPS: dict[Gap, str] = {
+    "judge-order": "The judge changed its answer with the order on every pair, so it can tell nothing. Use another.",
     "new-cases": f"{_FEW_PAIRS} Add --min-pass-rate to hold the rest to a standard. {_NEW_BASELINE}",
     "ungraded-cases": f"{_FEW_PAIRS} The rest are graded on one side only. {_NEW_BASELINE}",
 }
@@ -52,9 +53,10 @@ def check_gate(
     min_pass_rate: float | None, max_drop: float | None, *, has_baseline: bool, metric: Metric = "pass"
 ) -> None:
     """Refuses settings that make no sense, so that it can be done before any call."""
-    if max_drop is not None and metric not in BOUNDED and not 0 <= max_drop < inf:
+    is_share = metric in (*BOUNDED, PREFERENCE)
+    if max_drop is not None and not is_share and not 0 <= max_drop < inf:
         raise InvalidInput(f"--max-drop must be 0 or more, in the metric's own unit, not {max_drop:g}.")
-    for flag, share in (("--min-pass-rate", min_pass_rate), ("--max-drop", max_drop if metric in BOUNDED else None)):
+    for flag, share in (("--min-pass-rate", min_pass_rate), ("--max-drop", max_drop if is_share else None)):
         if share is not None and not 0 <= share <= 1:
             hint = f" For {share:g}%, give {share / 100:g}." if 1 < share <= 100 else ""
             raise InvalidInput(f"{flag} must be from 0 to 1, not {share:g}.{hint}")

@@ -13,6 +13,8 @@ from promptgauge.model.wording import closest, one_line
 BOUNDED: tuple[Metric, ...] = ("pass", "score", "judge")
 # Less of these is always better.
 UNITS: dict[Metric, Unit] = {"cost": "usd", "latency": "ms"}
+# Not read from a result, but asked of a judge.
+PREFERENCE = "preference"
 # Before a name of the user's that is also a built-in one.
 OWN = "metric:"
 _LISTED = 20
@@ -32,14 +34,14 @@ def value_of(row: Score, metric: Metric) -> float | None:
 
 
 def is_lower_better(metric: Metric, asked: bool | None) -> bool:
-    if asked and metric in (*BOUNDED, "preference"):
+    if asked and metric in (*BOUNDED, PREFERENCE):
         raise InvalidInput(f"--lower-is-better is for a named metric. By {metric}, higher is always better.")
     return bool(asked) or metric in UNITS
 
 
 def metric_named(name: str) -> Metric:
     """How to ask for a metric of the user's."""
-    return OWN + name if name in (*_BUILT_IN, "preference") else name
+    return OWN + name if name in (*_BUILT_IN, PREFERENCE) else name
 
 
 def require_metric(metric: Metric, scores: Iterable[Score], whose: str) -> None:
@@ -54,7 +56,7 @@ def require_metric(metric: Metric, scores: Iterable[Score], whose: str) -> None:
         advice = " Give `inputCost` and `outputCost` in the model's config." if metric == "cost" else ""
         raise InvalidInput(f"No result of {whose} has a known {metric}.{advice}")
     if metric not in BOUNDED:
-        known = [*_BUILT_IN, "preference", *names]
+        known = [*_BUILT_IN, PREFERENCE, *names]
         nearest = closest(metric, known)
         advice = f"Did you mean {nearest!r}?" if nearest else f"Choose one of {', '.join(known[:_LISTED])}."
         raise InvalidInput(f"Unknown metric {one_line(metric, 100)!r}: no result of {whose} has it. {advice}")

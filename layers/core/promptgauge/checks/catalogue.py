@@ -50,6 +50,7 @@ _FAMILIES: tuple[tuple[type[Check], ...], ...] = (
 _KINDS = {prefix + kind.type: kind for prefix in ("", NOT) for family in _FAMILIES for kind in family}
 # These are imported when a suite first uses them: each module, whether its checks need a judge, and their types.
 _ON_DEMAND = (
+    ("judged.pairwise", True, ("preference", "select-best")),
     ("deterministic.fields", False, ("json-fields",)),
     ("retrieval.ranking", False, ("retrieval",)),
     ("retrieval.judged", True, ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")),
@@ -96,6 +97,11 @@ def judge_calls(case: Case) -> int:
         if spec.checks or spec.type in _GRADED:
             return sum(check.judge_calls for check in _graded(case))
     return 0
+
+
+def contest_checks(case: Case) -> list[CheckSpec]:
+    """Those that need the case's outputs from every variant."""
+    return [spec for spec in _walk(case.checks) if spec.type.removeprefix(NOT) == "select-best"]
 
 
 def judges_of(case: Case) -> Iterator[Model | None]:

@@ -9,6 +9,7 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.result import Result
+from promptgauge.model.results.run import Contest
 from promptgauge.model.results.transcript import steps_as_data
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import is_local, is_python
@@ -33,6 +34,7 @@ class CheckInput:
     judge: Judge | None
     # The output before the case's transform and the check's.
     reply: Any = None
+    contest: Contest | None = None
 
     @property
     def its_judge(self) -> Judge:

@@ -20,6 +20,7 @@ from promptgauge.model.inputs.case import Case, CheckSpec
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Private, Variant
 from promptgauge.model.results.result import CheckResult, Result
+from promptgauge.model.results.run import Contest
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.templates.render import as_text
 
@@ -33,14 +34,20 @@ _NO_VERDICT = (ScriptUnusable, NoVerdict, InvalidVerdict, CallFailed, InvalidInp
 
 
 async def grade(
-    result: Result, case: Case, variant: Variant, local: LocalAccess | None, judge: Judge | None, rubric: str | None
+    result: Result,
+    case: Case,
+    variant: Variant,
+    local: LocalAccess | None,
+    judge: Judge | None,
+    rubric: str | None,
+    contest: Contest | None = None,
 ) -> None:
     """Settles whatever is still open. With no `judge`, what needs one stays pending.
 
     Makes one call at a time. If `judge` raises anything but a failed call, the verdicts so far stay in `result`.
     """
     text = (result.output or "") if result.raw_output is None else result.raw_output
-    subject = CheckInput(text, text, result, case, variant, local, judge)
+    subject = CheckInput(text, text, result, case, variant, local, judge, contest=contest)
     if result.status == "pending":
         await _score(subject)
     if judge and rubric and is_unfinished(result, rubric):

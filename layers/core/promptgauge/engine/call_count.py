@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from promptgauge.checks.catalogue import judge_calls, judges_need, judges_of
+from promptgauge.checks.catalogue import contest_checks, judge_calls, judges_need, judges_of
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Case
@@ -58,6 +58,11 @@ class CallCount:
             self._judges_need |= needs
             self._defined.see(case, needs)
         self.judge_calls += results * (check_calls + (spec.rubric is not None))
+        for contest in contest_checks(case) if check_calls and variants else ():
+            if variants < 2:
+                raise InvalidInput(f"{case.name}: {contest.type} needs two or more prompts or models to choose among.")
+            if contest.type.endswith("select-best"):  # the first variant challenges nobody
+                self.judge_calls -= 2 * spec.repeat
         for judge in judges_of(case) if check_calls else ():
             self._needs(judge)
 

@@ -10,6 +10,8 @@ from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model, Variant
+from promptgauge.model.results.gate import GateRules
+from promptgauge.model.results.run import RunSpec
 from promptgauge.model.service.plan import Plan
 from promptgauge.providers.catalogue import estimate, settled
 from promptgauge.providers.vendors.prices import CHARS_A_TOKEN
@@ -46,9 +48,11 @@ class Estimate:
     usage: list[ModelEstimate]
 
 
-async def estimate_run(evaluation: Evaluation, plan: Plan) -> Estimate:
+async def estimate_run(evaluation: Evaluation, plan: Plan, gate: GateRules | None = None) -> Estimate:
     spec, local = evaluation.spec, evaluation.local
+    challengers = _challengers(spec, gate or GateRules())
     counted = CallCount(spec)
+    counted.needs_judge |= bool(challengers)
     # By the model's identity, or None for the run's judge, which is settled only once the cases are counted.
     shares: dict[str | None, tuple[Model | None, ModelEstimate]] = {}
 
@@ -75,6 +79,9 @@ async def estimate_run(evaluation: Evaluation, plan: Plan) -> Estimate:
                         add(user.model, prompt_tokens + len(user.instructions) // CHARS_A_TOKEN, _USER_TOKENS)
                         prompt_tokens += _USER_TOKENS
                     add(variant.model, prompt_tokens, output_tokens)
+            for _ in range(2 * (variant.name in challengers)):
+                add(None, _JUDGE_INSTRUCTION_TOKENS + prompt_tokens + 2 * output_tokens, _VERDICT_TOKENS)
+                counted.judge_calls += 1
             for judge in judges:
                 add(judge, _JUDGE_INSTRUCTION_TOKENS + prompt_tokens + output_tokens, _VERDICT_TOKENS)
     counted.check_against(plan)
@@ -103,3 +110,11 @@ async def _prompt_tokens(variant: Variant, case: Case, local: LocalAccess) -> in
     except ScriptFailed as failure:
         raise InvalidInput(f"{case.name}: {failure.detail}") from None
     return len(text) // CHARS_A_TOKEN + 1 + _FILE_TOKENS * len(attachments_in(case.variables))
+
+
+def _challengers(spec: RunSpec, gate: GateRules) -> list[str]:
+    """The variants whose outputs a pairwise judge will set against another's. That judge takes over the rubric."""
+    if gate.metric != "preference":
+        return []
+    spec.rubric = None
+    return [variant.name for variant in (spec.variants if gate.baseline else spec.variants[1:])]

@@ -79,7 +79,9 @@ async def evaluate(
                 if judging
                 else None
             )
-            await (hooks.grade if hooks else grade)(result, slot.case, slot.variant, local, judge, spec.rubric)
+            await (hooks.grade if hooks else grade)(
+                result, slot.case, slot.variant, local, judge, spec.rubric, slot.contest
+            )
         finally:  # verdicts that have been paid for are kept, even if the rest must wait
             await on_result(slot.case, result)
         if spec.delay_ms and slot.result is None and not result.cached:

@@ -11,6 +11,10 @@ def steps_of(backend: Backend, job: Job) -> Steps:
             from promptgauge.runs.steps import RunSteps
 
             return RunSteps(backend, job)
+        case "judging":
+            from promptgauge.runs.pairwise.steps import JudgingSteps
+
+            return JudgingSteps(backend, job)
         case "purge":
             from promptgauge.accounts.purge import PurgeSteps
 

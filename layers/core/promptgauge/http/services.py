@@ -22,6 +22,8 @@ from promptgauge.suites.suites import Suites
 # The starters and enhancement bring in the checks and providers, which reading never needs.
 if TYPE_CHECKING:
     from promptgauge.improve.starter import SweepStarter
+    from promptgauge.runs.pairwise.reader import JudgingReader
+    from promptgauge.runs.pairwise.starter import JudgingStarter
     from promptgauge.runs.starter import RunStarter
 
 
@@ -122,6 +124,18 @@ def run_starter() -> "RunStarter":
     from promptgauge.runs.starter import RunStarter
 
     return RunStarter(current_backend(), current_account())
+
+
+def judgings(suite_id: str) -> "JudgingReader":
+    from promptgauge.runs.pairwise.reader import JudgingReader
+
+    return JudgingReader(current_backend(), current_account().id, suite_id)
+
+
+def judging_starter(suite_id: str) -> "JudgingStarter":
+    from promptgauge.runs.pairwise.starter import JudgingStarter
+
+    return JudgingStarter(current_backend(), current_account(), suite_id)
 
 
 def sweeps() -> SweepReader:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from promptgauge.analysis.metrics import OWN
+from promptgauge.analysis.metrics import OWN, PREFERENCE
 from promptgauge.model.results.comparison import Comparison, Metric, VariantComparison
-from promptgauge.model.wording import amount, change
+from promptgauge.model.wording import amount, change, interval
 
 METRIC_NAMES = {
     "pass": "pass rate",
@@ -12,6 +12,7 @@ METRIC_NAMES = {
     "judge": "mean judge score",
     "cost": "cost",
     "latency": "latency",
+    "preference": "preference",
 }
 
 
@@ -48,5 +49,8 @@ def change_figures(one: VariantComparison, comparison: Comparison) -> ChangeFigu
 def change_sentence(one: VariantComparison, comparison: Comparison) -> str:
     name, figures = measured_by(comparison), change_figures(one, comparison)
     name = name.capitalize() if comparison.metric in METRIC_NAMES else name
+    if comparison.metric == PREFERENCE:
+        low, high = (one.baseline_mean + bound for bound in one.interval)
+        return f"Win rate {figures.after}, with a tie as half a win (95% interval {interval((low, high))})."
     size = f"{figures.change} points" if comparison.unit == "share" else figures.change
     return f"{name} {figures.before} → {figures.after}: {size} (95% interval {figures.interval})."

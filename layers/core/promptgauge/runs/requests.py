@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from promptgauge.model.inputs.suite import MAX_RUBRIC_CHARS
 from promptgauge.model.inputs.variant import ModelId
 from promptgauge.model.results.run import MAX_IN_FLIGHT, MAX_REPEAT, RunSpec, Subset
 from promptgauge.model.results.stopping import FewerCases
@@ -20,6 +21,12 @@ class RegradeRequest(CostCap):
 class RunRequest(RegradeRequest, FewerCases):
     models: list[ModelId] = Field(max_length=1000)
     repeat: int = Field(default=1, ge=1, le=MAX_REPEAT)
+
+
+class JudgingRequest(CostCap):
+    baseline: str | None = Field(default=None, description="A run's id. Without it, later variants meet the first.")
+    judge_model: ModelId | None = None
+    rubric: str = Field(default="", max_length=MAX_RUBRIC_CHARS)
 
 
 class UploadedRunRequest(FewerCases):

@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
+from promptgauge.checks.catalogue import contest_checks
 from promptgauge.checks.scoring import is_unfinished
 from promptgauge.jobs.tasks import beside, in_thread
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.result import Result, Score
-from promptgauge.model.results.run import Progress, Slot
+from promptgauge.model.results.run import Contest, Progress, Slot
 from promptgauge.model.results.score import score_of
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.backends.table import Item
@@ -45,9 +46,7 @@ class Window:
         # A regrade has only the outputs that it was given.
         for index in () if self._sealed or self._view.run.regrade_of else self._view.indexes(self.number):
             if case := self._view.case(index):
-                slots = self._view.spec.slots(index, case)
-                if (stopping := self._view.record.stopping) and stopping.dropped:
-                    slots = (slot for slot in slots if stopping.runs(slot.variant.name, index))
+                slots = self._slots(index, case)
                 if case.is_conversation:
                     slots = self._with_conversations(list(slots))
                 yield from (slot for slot in slots if slot.position not in self._scores)
@@ -55,9 +54,14 @@ class Window:
     def unfinished_slots(self) -> Iterator[Slot]:
         variants = {variant.name: variant for variant in self._view.spec.variants}
         span = range(min(self.unfinished, default=0), max(self.unfinished, default=-1) + 1)
+        contests: dict[int, Contest] = {}
+        last_case = None
         for case, result in self._view.between(span):
             if result.position in self.unfinished:
-                yield Slot(result.position, case, variants[result.variant], result.repeat, result)
+                if case.id != last_case:
+                    last_case, contests = case.id, self._contests(case, result) if contest_checks(case) else {}
+                variant, contest = variants[result.variant], contests.get(result.repeat)
+                yield Slot(result.position, case, variant, result.repeat, result, contest=contest)
 
     async def add(self, case: Case, result: Result) -> None:
         """A result that changes before the next flush is stored only once."""
@@ -105,6 +109,21 @@ class Window:
             if self._unstored:
                 await in_thread(partial(self._put_all, [*self._unstored.values()]))
                 self._unstored = {}  # not before: a cancelled flush never learns whether they were stored
+
+    def _slots(self, index: int, case: Case) -> Iterator[Slot]:
+        slots = self._view.spec.slots(index, case)
+        if (stopping := self._view.record.stopping) and stopping.dropped:
+            return (slot for slot in slots if stopping.runs(slot.variant.name, index))
+        return slots
+
+    def _contests(self, case: Case, one: Result) -> dict[int, Contest]:
+        """By repeat."""
+        slots = list(self._slots(one.position // self._view.frozen.manifest.results_a_case, case))
+        names = list(dict.fromkeys(slot.variant.name for slot in slots))
+        contests = {repeat: Contest(names, [], {}) for repeat in range(self._view.spec.repeat)}
+        for _, result in self._view.at(slot.position for slot in slots):
+            contests[result.repeat].results.append(result)
+        return contests
 
     def _with_conversations(self, slots: list[Slot]) -> Iterator[Slot]:
         positions = [slot.position for slot in slots]

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from promptgauge.analysis.compare import compare
+from promptgauge.analysis.metrics import PREFERENCE
 from promptgauge.analysis.standing import previous_of
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
@@ -34,7 +35,8 @@ def since_previous(data: DataFolder, view: RunView, rules: GateRules) -> Earlier
             role = "the run that made the outputs" if view.run.regrade_of else "the previous run"
             earlier = Earlier(previous, role, _edits(previous, view))
             try:
-                metric = rules.metric or ("pass" if summary.passed + summary.failed else "judge")
+                asked = None if rules.metric == PREFERENCE else rules.metric  # nobody asked to pay for this one
+                metric = asked or ("pass" if summary.passed + summary.failed else "judge")
                 comparison = compare(previous, view, metric, lower_is_better=rules.lower_is_better)
             except InvalidInput as unpaired:
                 return earlier._replace(unpaired=unpaired.detail)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptgauge.analysis import compare as verdicts
 from promptgauge.formats.environment import read_env
 from promptgauge.formats.suite.request import EvalRequest, Given
 from promptgauge.library.local.data_folder import DataFolder
@@ -120,13 +119,23 @@ def compare(
     *,
     metric: Metric = "pass",
     lower_is_better: bool = False,
+    judge: Given | None = None,
+    rubric: str | None = None,
+    max_concurrency: int | None = None,
+    max_cost: float | None = None,
+    cache: bool = True,
 ) -> Comparison:
-    """The paired verdict between two runs; or, given one, between its first variant and each of the others."""
-    if candidate is None:
-        return verdicts.compare_variants(_view(baseline), metric, lower_is_better=lower_is_better)
-    new = _view(candidate)
-    old = baseline.view if isinstance(baseline, Outcome) else DataFolder(read_env()).beside(baseline, new)
-    return verdicts.compare(old, new, metric, lower_is_better=lower_is_better)
+    """The paired verdict between two runs; or, given one, between its first variant and each of the others.
+
+    The arguments from `judge` on are for the metric `preference`.
+    """
+    data, new, old = DataFolder(read_env()), _view(baseline if candidate is None else candidate), None
+    if candidate is not None:
+        old = baseline.view if isinstance(baseline, Outcome) else data.beside(baseline, new)
+    request = EvalRequest(judge=judge, rubric=rubric, max_concurrency=max_concurrency, max_cost=max_cost)
+    return Runner(data, GateRules(metric=metric, lower_is_better=lower_is_better), cache=cache).compare(
+        old, new, request
+    )
 
 
 def _reference(run: RunReference) -> str:

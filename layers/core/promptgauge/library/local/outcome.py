@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from promptgauge.analysis.compare import compare, compare_variants
 from promptgauge.analysis.gate import Gate, apply_gate, check_gate
-from promptgauge.analysis.metrics import BOUNDED, is_lower_better, require_metric
+from promptgauge.analysis.metrics import BOUNDED, PREFERENCE, is_lower_better, require_metric
 from promptgauge.analysis.standing import may_be_baseline
 from promptgauge.analysis.stopped import check_baseline
 from promptgauge.analysis.summary import MAX_MOVED, summary_of
@@ -24,6 +25,9 @@ from promptgauge.reports.files.write import check_report_path, write_report
 from promptgauge.reports.report import Earlier, Report
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.runs import RunRecord, run_records
+
+if TYPE_CHECKING:
+    from promptgauge.library.local.pairwise import PairwiseJudge
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,6 +126,7 @@ class Conclusion:
         *,
         baseline: RunView | None = None,
         run_id: str = "",
+        pairwise: "PairwiseJudge | None" = None,
     ) -> None:
         """`source` names the suite. `baseline` is the run that the rules name, where it is already at hand."""
         metric = rules.metric or "pass"
@@ -129,6 +134,7 @@ class Conclusion:
         is_lower_better(metric, rules.lower_is_better)
         for path in reports:
             check_report_path(path)
+        self._pairwise = pairwise
         self._data, self.reports = data, [path.absolute() for path in reports]
         self.baseline = baseline
         if rules.baseline is not None:
@@ -136,7 +142,8 @@ class Conclusion:
             check_baseline(baseline.run)
             if next(baseline.scores(), None) is None:
                 raise InvalidInput(f"The baseline, run {baseline.run.id}, has no results to compare with.")
-            require_metric(metric, baseline.scores(), "the baseline")
+            if metric != PREFERENCE:
+                require_metric(metric, baseline.scores(), "the baseline")
             if baseline.run.id == run_id:
                 raise InvalidInput(f"Run {run_id} cannot be its own baseline.")
             # A resume must meet the same run, from any folder.
@@ -169,6 +176,12 @@ class Conclusion:
 
     def _compared(self, baseline: RunView | None, view: RunView) -> Comparison:
         metric, lower = self.rules.metric or "pass", self.rules.lower_is_better
+        if pairwise := self._pairwise:
+            spent_usd = view.run.spent_usd
+            try:
+                return pairwise.compare(baseline, view, spent_usd)
+            finally:
+                self._update(view, lambda run: setattr(run, "spent_usd", spent_usd + pairwise.spent_usd))
         if baseline:
             return compare(baseline, view, metric, lower_is_better=lower)
         return compare_variants(view, metric, lower_is_better=lower)
@@ -176,7 +189,7 @@ class Conclusion:
     def _compare_variants(self, view: RunView) -> Comparison | None:
         """Makes the verdict between the run's own variants go by a named metric, where one was asked for."""
         metric = self.rules.metric or "pass"
-        if metric in BOUNDED or not view.run.summary:
+        if metric in BOUNDED or not view.run.summary or (self._pairwise and self.baseline):
             return None
         if len(view.spec.variants) < 2:
             require_metric(metric, view.scores(), "the run")

@@ -3,10 +3,14 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic_core import PydanticSerializationError
 
+from promptgauge.analysis.compare import compare, compare_variants
+from promptgauge.analysis.metrics import PREFERENCE, is_lower_better
 from promptgauge.engine.budget import CallLimit
 from promptgauge.engine.call_count import CallCount
 from promptgauge.formats.suite.evaluation import load_evaluation
@@ -24,6 +28,7 @@ from promptgauge.library.local.resuming import reread_for_resume, resumable_run
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
+from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Progress, Run, RunSpec, RunView
 from promptgauge.model.wording import count
@@ -36,6 +41,9 @@ from promptgauge.runs.steps import RunSteps
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.backends.table import Write
 from promptgauge.storage.repositories.runs import Origin, RunRecord
+
+if TYPE_CHECKING:
+    from promptgauge.library.local.pairwise import PairwiseJudge
 
 _PROGRESS_EVERY_S = 0.1
 _INPUTS_KEPT = 100
@@ -120,7 +128,34 @@ class Runner:
 
     def conclusion_of(self, evaluation: Evaluation, run_id: str = "") -> Conclusion:
         reports = self.reports or evaluation.output_paths
-        return Conclusion(self.data, evaluation.source, self.gate, reports, baseline=self.baseline, run_id=run_id)
+        pairwise = None
+        if self.gate.metric == PREFERENCE:
+            if len(evaluation.spec.variants) < 2 and self.gate.baseline is None:
+                raise InvalidInput("--metric preference needs a --baseline, or two or more prompts or models.")
+            pairwise = self.pairwise_judge(evaluation, extend_recording=True)
+        return Conclusion(
+            self.data, evaluation.source, self.gate, reports, baseline=self.baseline, run_id=run_id, pairwise=pairwise
+        )
+
+    def pairwise_judge(self, evaluation: Evaluation, *, extend_recording: bool = False) -> "PairwiseJudge":
+        from promptgauge.library.local.pairwise import PairwiseJudge
+
+        open_cache = partial(self.open_cache, evaluation, extend=extend_recording)
+        return PairwiseJudge(self.data, evaluation, open_cache, need_keys=not self.replay)
+
+    def compare(self, baseline: RunView | None, candidate: RunView, request: EvalRequest) -> Comparison:
+        """By the gate's metric; with no `baseline`, within the run. `request` names the judge of a preference."""
+        metric = self.gate.metric or "pass"
+        lower = is_lower_better(metric, self.gate.lower_is_better)
+        if metric == PREFERENCE:
+            from promptgauge.formats.suite.grading import load_grading
+
+            return self.pairwise_judge(load_grading(request, [])).compare(baseline, candidate)
+        if request.judge or request.rubric:
+            raise InvalidInput("A judge and a rubric are for --metric preference. To score a run again, use regrade.")
+        if baseline is None:
+            return compare_variants(candidate, metric, lower_is_better=lower)
+        return compare(baseline, candidate, metric, lower_is_better=lower)
 
     def run(
         self,

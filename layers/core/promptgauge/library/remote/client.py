@@ -12,9 +12,10 @@ from pydantic_core import to_json
 
 from promptgauge.library.remote.connection import Connection, received
 from promptgauge.library.remote.run import RemoteRun, run_route
-from promptgauge.model.errors import StorageError
+from promptgauge.model.errors import InvalidInput, StorageError
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.preference import Judging
 from promptgauge.model.results.run import Progress, Run
 from promptgauge.reports.files.write import replace_file
 from promptgauge.storage.repositories.layout import checked
@@ -93,12 +94,23 @@ class Client:
         return self._posted(f"{run_route(run)}/regrade", _body(fields))
 
     def compare(
-        self, baseline: Run, candidate: Run | None = None, *, metric: Metric = "pass", lower_is_better: bool = False
+        self,
+        baseline: Run,
+        candidate: Run | None = None,
+        *,
+        metric: Metric = "pass",
+        lower_is_better: bool = False,
+        judge: str | None = None,
+        rubric: str = "",
+        max_cost_usd: float | None = None,
     ) -> Comparison:
-        """With one run, its later variants against its first."""
+        """With one run, its later variants against its first. By `preference`, it starts a judging and waits for it."""
+        if metric == "preference":
+            asked = {"judgeModel": judge, "rubric": rubric, "maxCostUsd": max_cost_usd}
+            return self._judged(candidate or baseline, asked | {"baseline": baseline.id if candidate else None})
         route = f"{run_route(candidate or baseline)}/compare"
-        asked = {"metric": metric, "lowerIsBetter": "true" if lower_is_better else None}
-        return received(Comparison, self.api.get(route, baseline=baseline.id if candidate else None, **asked))
+        query = {"metric": metric, "lowerIsBetter": "true" if lower_is_better else None}
+        return received(Comparison, self.api.get(route, baseline=baseline.id if candidate else None, **query))
 
     def enhance(self, prompt: str) -> str:
         return str(self.api.send("POST", "/api/enhancements", {"prompt": prompt})["prompt"])
@@ -110,6 +122,14 @@ class Client:
         if export["status"] != "completed":
             raise StorageError(export["error"])
         replace_file(Path(path), self.api.download(export["downloadUrl"]))
+
+    def _judged(self, run: Run, request: dict[str, Any]) -> Comparison:
+        route = f"{run_route(run)}/judgings"
+        route += f"/{self.api.send('POST', route, request)['id']}"
+        judging = next(now for _ in self._polling() if (now := received(Judging, self.api.get(route))).ended)
+        if judging.comparison is None:
+            raise InvalidInput(judging.error or "")
+        return judging.comparison
 
     def _posted(self, route: str, body: object) -> Run:
         return received(Run, self.api.send("POST", route, body))

@@ -13,7 +13,7 @@ Metric = str
 Unit = Literal["share", "number", "usd", "ms"]
 Verdict = Literal["better", "worse", "inconclusive"]
 # Why a comparison cannot show that a change is safe.
-Gap = Literal["errors", "variants", "unfinished", "new-cases", "ungraded-cases", "chosen-cases"]
+Gap = Literal["errors", "variants", "unfinished", "new-cases", "ungraded-cases", "chosen-cases", "judge-order"]
 
 
 class VariantComparison(Shape):
@@ -40,6 +40,12 @@ class VariantComparison(Shape):
     unpaired: int = 0
     # When inconclusive, about how many cases would settle a difference of this size.
     cases_needed: int | None = None
+    # By preference only. A tie counts as half a win, and the orders' agreement is over the pairs that differ.
+    win_rate: float | None = None
+    ties: int | None = None
+    order_agreement: float | None = None
+    # The judge's, by case id, for the cases listed above.
+    reasons: dict[str, str] | None = Field(default=None, exclude_if=lambda reasons: reasons is None)
     notes: list[str] = Field(default_factory=list)
 
 
@@ -51,6 +57,10 @@ class Comparison(Shape):
     # Either way, each `delta` is the candidate's mean less the baseline's.
     lower_is_better: bool = False
     unit: Unit = "share"
+    # By preference only, over all of the comparisons.
+    win_rate: float | None = None
+    ties: int | None = None
+    order_agreement: float | None = None
     notes: list[str] = Field(default_factory=list)
     # False when there are gaps.
     complete: bool = True
@@ -70,6 +80,10 @@ class Comparison(Shape):
         for pair in self.comparisons:
             for moved in (pair.improved, pair.regressed, pair.improved_positions, pair.regressed_positions):
                 del moved[most:]
+            if pair.reasons:
+                pair.reasons = {
+                    id_: pair.reasons[id_] for id_ in (*pair.improved, *pair.regressed) if id_ in pair.reasons
+                }
 
     def add_gap(self, gap: Gap) -> None:
         self.complete = False

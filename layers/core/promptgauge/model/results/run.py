@@ -19,6 +19,16 @@ MAX_IN_FLIGHT = 256
 MAX_REPEAT = 1000
 
 
+class Contest(NamedTuple):
+    """One repeat of a case under every variant, for the checks that set its outputs against each other."""
+
+    variants: list[str]
+    # As they were stored before any judge was asked.
+    results: list[Result]
+    # Where those checks keep what they work out once for all of the variants.
+    shared: dict[str, Any]
+
+
 class Slot(NamedTuple):
     """The place of one result in a run."""
 
@@ -30,6 +40,7 @@ class Slot(NamedTuple):
     result: Result | None = None
     # What is stored of this case's conversations: its own, to go on with, and the others, which met the same user.
     conversations: Sequence[Result] = ()
+    contest: Contest | None = None
 
     def new_result(self, **fields: Any) -> Result:
         return Result(

@@ -10,7 +10,7 @@ from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunView
 from promptgauge.model.wording import count
 from promptgauge.reports import highlights
-from promptgauge.reports.changes import change_figures, change_heading, measured_by
+from promptgauge.reports.changes import change_figures, change_heading, change_sentence, measured_by
 from promptgauge.reports.edits import edits_between
 from promptgauge.reports.terminal.edits import print_edits
 from promptgauge.reports.terminal.screen import BAD, COLOURS, GOOD, QUIET, Cell, Screen, text
@@ -51,6 +51,8 @@ def print_changes(screen: Screen, comparison: Comparison, title: str, limit: int
     )
     if limit and (more := comparison.comparisons[limit:]):
         screen.lines([text(f"and {count(len(more), 'more variant')}", QUIET)])
+    for one in comparison.comparisons[:limit] if comparison.win_rate is not None else ():
+        screen.say(f"{one.candidate}: {change_sentence(one, comparison)}")
     screen.notes(highlights.comparison_notes(comparison)[:limit])
 
 
@@ -66,7 +68,7 @@ def print_regressions(screen: Screen, comparison: Comparison, baseline: RunView 
             if position in earlier:
                 lines.append(("was", output_text(earlier[position], GOOD)))
             lines.append(("now", output_text(result, BAD)))
-            if reason := highlights.reason_of(result):
+            if reason := (one.reasons or {}).get(result.case_id) or highlights.reason_of(result):
                 lines.append(("why", text(reason, QUIET)))
             screen.details(lines, 3)
 

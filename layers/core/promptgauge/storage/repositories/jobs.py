@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from promptgauge.model.inputs.call import ProviderState
+from promptgauge.model.results.preference import Judging
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.sweep import Sweep
 from promptgauge.model.service.job import Job
@@ -41,7 +42,7 @@ class JobRecord(Shape):
 
 class EvaluatingRecord(JobRecord):
     @property
-    def work(self) -> Run | Sweep:
+    def work(self) -> Run | Sweep | Judging:
         """What users see of it."""
         raise NotImplementedError
 

@@ -33,7 +33,8 @@ _JUDGED_BY = {"similar": "embedding"} | dict.fromkeys(
     ("llm-rubric", "factuality", "g-eval", "model-graded-closedqa", "criteria"), "text"
 )
 # Their verdicts have shapes of their own, which a suite's `rubricPrompt` would not ask for.
-_OWN_PROMPT = ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")
+_OWN_PROMPT: tuple[str, ...] = ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")
+_OWN_PROMPT += ("select-best", "preference")
 _JUDGED_BY |= dict.fromkeys(_OWN_PROMPT, "text")
 
 

@@ -1,0 +1,1 @@
+"""Comparing two runs by preference, as a job of its own."""
