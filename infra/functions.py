@@ -9,6 +9,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
+from infra.bedrock import invoked_resources
 from infra.bundle import PYTHON
 from infra.data import Data
 from infra.findings import accept, accept_wildcard
@@ -89,6 +90,12 @@ class Functions(Construct):
         # Like any reader, it fails a run that nothing drives, whose summary may be too large for the table.
         _allow(self.export, _WRITE + _DELETE, blobs("accounts/*/large/*"))
 
+        _allow_models(self.worker, options.bedrock_models)
+        # Enhancing a prompt is the one call that is made within a request.
+        enhancer = options.environment.get("PROMPTGAUGE_ENHANCEMENT_MODEL", "")
+        for function in (self.api, self.web):
+            _allow_models(function, [model for model in options.bedrock_models if enhancer.endswith(f":{model}")])
+
     def invite_through(self, pool: cognito.IUserPool) -> None:
         for function in (self.api, self.web):
             function.add_environment("PROMPTGAUGE_USER_POOL", pool.user_pool_id)
@@ -116,6 +123,13 @@ class Functions(Construct):
         )
         accept(function, "L1", "The layer's wheels and bytecode are built for one version of Python.")
         return function
+
+
+def _allow_models(function: lambda_.Function, models: list[str]) -> None:
+    for resource in invoked_resources(models):
+        _allow(function, ["bedrock:InvokeModel"], resource)
+        if "*" in resource and function.role:
+            accept_wildcard(function.role, resource, "An inference profile routes to its model in other regions.")
 
 
 def _allow(function: lambda_.Function, actions: list[str], resource: str) -> None:

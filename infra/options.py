@@ -2,16 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from promptgauge.model.errors import SetupError
 from promptgauge.model.service.settings import read_settings
 from promptgauge.model.shape import Shape
+from promptgauge.providers.vendors.endpoint import BEDROCK_MODELS
 
 # A step adds at most 11 events to the history, and 3 for each of its 25 retries: 21,500 of the 25,000 allowed.
 MOST_STEPS = 250
+_BEDROCK_MODEL = r"^([a-z0-9-]+\.[\w.:-]+|arn:aws[a-z-]*:bedrock:[\w.:/-]+)$"
 
 
 class Domain(Shape):
@@ -23,6 +25,8 @@ class Issuer(Shape):
     url: str
     client_id: str
     logout_url: str | None = None
+    # For an issuer that never says whether an email is verified.
+    trust_emails: bool = False
 
 
 class Options(Shape):
@@ -30,6 +34,8 @@ class Options(Shape):
     plans: dict[str, dict[str, Any]] = Field(default_factory=dict)
     # Further variables of every function, such as OPENROUTER_BASE_URL or PROMPTGAUGE_UPGRADE_URL.
     environment: dict[str, str] = Field(default_factory=dict)
+    # What the worker's role may call: the ids of models or inference profiles, or ARNs.
+    bedrock_models: list[Annotated[str, Field(pattern=_BEDROCK_MODEL)]] = Field(default_factory=list)
     domain: Domain | None = None
     issuer: Issuer | None = None
     self_sign_up: bool = False
@@ -56,7 +62,8 @@ class Options(Shape):
     @property
     def variables(self) -> dict[str, str]:
         plans = {"PROMPTGAUGE_PLANS": json.dumps(self.plans, separators=(",", ":"))} if self.plans else {}
-        return self.environment | plans
+        models = {BEDROCK_MODELS: ",".join(self.bedrock_models)} if self.bedrock_models else {}
+        return self.environment | plans | models
 
 
 def read_options(context: object) -> Options:

@@ -18,6 +18,7 @@ class SignIn(Construct):
             "PROMPTGAUGE_OIDC_ISSUER": issuer.url,
             "PROMPTGAUGE_OIDC_CLIENT_ID": issuer.client_id,
             **({"PROMPTGAUGE_OIDC_LOGOUT_URL": issuer.logout_url} if issuer.logout_url else {}),
+            **({"PROMPTGAUGE_OIDC_TRUST_EMAILS": "true"} if issuer.trust_emails else {}),
             **({"PROMPTGAUGE_SELF_SIGN_UP": "true"} if options.self_sign_up else {}),
         }
 
@@ -76,6 +77,10 @@ class SignIn(Construct):
             ),
             removal_policy=KEEP,
         )
+        resource = pool.node.default_child
+        assert isinstance(resource, cognito.CfnUserPool)
+        # Of Cognito's two issuer hosts, the one in the address above, to which each identity is bound.
+        resource.issuer_configuration = cognito.CfnUserPool.IssuerConfigurationProperty(type="ORIGINAL")
         accept(pool, "COG2", "A team that requires a second factor names its own issuer, where it already has one.")
         accept(pool, "COG8", "Threat protection needs the Plus tier, which has no free users.")
         return pool

@@ -1,5 +1,6 @@
 """Signs in through a real OpenID Connect server."""
 
+import json
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -21,6 +22,7 @@ USERS = [
     User(sub="ada", claims={"email": "Ada@example.com", "email_verified": True}),
     User(sub="other-ada", claims={"email": "ada@example.com", "email_verified": True}),
     User(sub="unverified", claims={"email": "ada@example.com", "email_verified": False}),
+    User(sub="unsaid", claims={"email": "ada@example.com"}),
     User(sub="stranger", claims={"email": "new@example.com", "email_verified": True}),
 ]
 
@@ -114,6 +116,29 @@ def test_only_the_first_verified_and_invited_identity_gets_the_account(backend, 
 
     with pytest.raises(Forbidden, match=message):
         sign_in(oidc, subject)
+
+
+def test_an_issuer_that_never_says_verified_must_be_trusted_and_one_that_says_no_never_is(backend, issuer):
+    trusting = Oidc(backend, Issuer(issuer, "web", "s", trust_emails=True))
+
+    with pytest.raises(Forbidden, match="trustEmails"):
+        sign_in(Oidc(backend, Issuer(issuer, "web", "s")), "unsaid")
+    with pytest.raises(Forbidden, match="Verify your email"):
+        sign_in(trusting, "unverified")
+    assert sign_in(trusting, "unsaid") == "ada@example.com"
+
+
+def test_userinfo_is_asked_when_the_token_does_not_say_verified(backend):
+    with run_server_in_thread(user_claims=USERS) as server:
+
+        @server.app.after_request
+        def as_okta_does(reply):
+            if request.path == "/userinfo":
+                reply.data = json.dumps(reply.json | {"email_verified": True})
+            return reply
+
+        oidc = Oidc(backend, Issuer(f"http://localhost:{server.server_port}", "web", "s"))
+        assert sign_in(oidc, "unsaid") == "ada@example.com"
 
 
 def test_self_sign_up_makes_a_free_account(backend, issuer):

@@ -11,7 +11,8 @@ from tests.stack.template import ACCOUNT, resources, synthesized, template
 
 CUSTOM = {
     "domain": {"name": "evals.example.com", "certificateArn": f"arn:aws:acm:us-east-1:{ACCOUNT}:certificate/1"},
-    "issuer": {"url": "https://id.example.com", "clientId": "promptgauge"},
+    "issuer": {"url": "https://id.example.com", "clientId": "promptgauge", "trustEmails": True},
+    "bedrockModels": ["us.anthropic.claude-sonnet-4-6", "amazon.nova-lite-v1:0"],
     "environment": {"OPENROUTER_BASE_URL": "https://gateway.example.com/v1"},
     "table": "restored",
     "bucket": "kept",
@@ -46,6 +47,10 @@ def test_data_outlives_the_stack_and_can_be_restored():
     assert kept == {"AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::SecretsManager::Secret", "AWS::Cognito::UserPool"}
     assert properties("DynamoDB::Table")[0]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
     assert properties("S3::Bucket")[0]["VersioningConfiguration"] == {"Status": "Enabled"}
+
+
+def test_the_pool_keeps_the_issuer_host_that_sign_in_expects():
+    assert properties("Cognito::UserPool")[0]["IssuerConfiguration"] == {"Type": "ORIGINAL"}
 
 
 def test_exports_are_private_encrypted_and_expire():

@@ -17,6 +17,7 @@ from promptgauge_web.forms.case_fields import comma_separated
 from promptgauge_web.forms.form import Form, query, sent_form, whole_number
 from promptgauge_web.rendering.replies import HttpReply, link, page, redirect
 from promptgauge_web.views.run import pace_of
+from promptgauge_web.views.workbench import first_model
 
 router = Router()
 
@@ -24,7 +25,6 @@ SWEEPS = "/app/sweeps"
 _ITERATIONS_A_PAGE = 10
 _PART_CHARS = 200_000
 _STARTING_VALUES = {
-    "model": "openrouter/free",
     "iterations": str(DEFAULT_ITERATIONS),
     "criteria": ", ".join(DEFAULT_CRITERIA),
     "passThreshold": str(DEFAULT_THRESHOLD),
@@ -40,7 +40,7 @@ def list_sweeps(sent: Form | None = None) -> HttpReply:
         sent=sent,
         sweeps=services.sweeps().page(query("cursor") or None),
         paged=bool(query("cursor")),
-        values=_STARTING_VALUES,
+        values={"model": first_model(), **_STARTING_VALUES},
         status=services.account_status(),
         settings=current_backend().settings,
         band=band,

@@ -80,7 +80,7 @@ def _last_run_fields(suite: Suite) -> dict[str, str]:
     while runs.next_cursor and runs.items[0].regrade_of:
         runs = services.runs().page(suite.id, runs.next_cursor, limit=1)
     if not runs.items:
-        return {"models": FIRST_MODEL}
+        return {"models": first_model()}
     run = runs.items[0]
     view = services.runs().view(suite.id, run.id)
     spec, rule = view.spec, run.stop_rule
@@ -96,11 +96,20 @@ def _last_run_fields(suite: Suite) -> dict[str, str]:
     }
 
 
+def first_model() -> str:
+    """What a form offers until another has been chosen."""
+    from promptgauge.providers.catalogue import keyless_model
+
+    with suppress(SetupError):
+        return keyless_model(current_backend().provider_env()) or FIRST_MODEL
+    return FIRST_MODEL
+
+
 def _has_key() -> bool:
     from promptgauge.providers.catalogue import check_model
 
     try:
-        check_model(Model(id=FIRST_MODEL), current_backend().provider_env(), None)
+        check_model(Model(id=first_model()), current_backend().provider_env(), None)
     except SetupError:
         return False
     return True

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import hmac
+import os
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,6 +19,7 @@ from promptgauge.model.errors import Conflict, Forbidden, SetupError
 
 SELF_SIGN_UP_PLAN = "free"
 _FAILED = "Sign-in failed"
+_YES = ("1", "true", "yes")
 _TIMEOUT_S = 8
 _LEEWAY_S = 60
 # Never HS256 or none: the token must be signed by a key that only the issuer has.
@@ -31,6 +33,8 @@ class Issuer:
     client_secret: str | None = None
     logout_url: str | None = None
     self_sign_up: bool = False
+    # Whether an email counts as verified when the issuer does not say.
+    trust_emails: bool = False
 
 
 def read_issuer(env: Mapping[str, str]) -> Issuer | None:
@@ -44,7 +48,8 @@ def read_issuer(env: Mapping[str, str]) -> Issuer | None:
         client_id,
         env.get("PROMPTGAUGE_OIDC_CLIENT_SECRET"),
         env.get("PROMPTGAUGE_OIDC_LOGOUT_URL"),
-        env.get("PROMPTGAUGE_SELF_SIGN_UP", "").lower() in ("1", "true", "yes"),
+        env.get("PROMPTGAUGE_SELF_SIGN_UP", "").lower() in _YES,
+        env.get("PROMPTGAUGE_OIDC_TRUST_EMAILS", "").lower() in _YES,
     )
 
 
@@ -133,11 +138,20 @@ class Oidc:
         return claims
 
     def _email(self, claims: dict[str, Any], tokens: dict[str, Any]) -> str:
-        if "email" not in claims and (endpoint := self._metadata.get("userinfo_endpoint")):
+        needed = {"email"} if self.issuer.trust_emails else {"email", "email_verified"}
+        if needed - claims.keys() and (endpoint := self._metadata.get("userinfo_endpoint")):
             told = _ask("GET", endpoint, headers={"Authorization": f"Bearer {tokens.get('access_token')}"})
-            claims = told if told.get("sub") == claims["sub"] else claims
-        # Cognito writes it as text.
-        if not isinstance(claims.get("email"), str) or claims.get("email_verified") not in (True, "true"):
+            # Both claims come from one place, so that one address is never verified by another's mark.
+            claims = told if told.get("sub") == claims["sub"] and "email" in told else claims
+        if not isinstance(claims.get("email"), str):
+            raise Forbidden("Your sign-in provider gave no email address for you. Ask the operator.", title=_FAILED)
+        if "email_verified" not in claims and not self.issuer.trust_emails:
+            raise Forbidden(
+                "Your sign-in provider does not say whether your email address is verified. If it controls its "
+                "people's addresses, the operator can set the issuer's trustEmails (PROMPTGAUGE_OIDC_TRUST_EMAILS).",
+                title=_FAILED,
+            )
+        if claims.get("email_verified", True) not in (True, "true"):  # Cognito writes it as text
             raise Forbidden("Verify your email address with your sign-in provider, then try again.", title=_FAILED)
         return str(claims["email"])
 
@@ -162,9 +176,11 @@ def _digest(text: str) -> str:
 def _ask(method: str, url: str, **options: Any) -> dict[str, Any]:
     import httpx
 
+    from promptgauge.providers.transport.certificates import trusted_certificates
+
     host = urlsplit(url).netloc
     try:
-        reply = httpx.request(method, url, timeout=_TIMEOUT_S, **options)
+        reply = httpx.request(method, url, timeout=_TIMEOUT_S, verify=trusted_certificates(os.environ), **options)
         if method == "POST" and reply.is_client_error:
             advice = "Start again; if it persists, the operator should check the client id and secret."
             raise Forbidden(f"The issuer refused this sign-in. {advice}", title=_FAILED)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
+from promptgauge.engine.open_files import calls_that_fit
 from promptgauge.model.clock import Clock
 
 _NO_LIMIT = float("inf")
@@ -67,7 +68,8 @@ class Budget:
         calls: CallLimit | None = None,
     ) -> None:
         self.clock = _WatchedClock(clock, self._check_cancelled)
-        self.in_flight, self.spent_usd, self._max_cost_usd = in_flight, spent_usd, max_cost_usd or _NO_LIMIT
+        self.in_flight = calls_that_fit(in_flight)
+        self.spent_usd, self._max_cost_usd = spent_usd, max_cost_usd or _NO_LIMIT
         self._allowance, self._is_cancelled = allowance, is_cancelled
         self.calls = calls or CallLimit()
         self.cancelled = self.out_of_allowance = False

@@ -30,7 +30,8 @@ class Command:
         self._model = model
         self._settings = settings_of(model, local)
         self._folder = local.folder / str(self._settings.get("basePath", ""))
-        self._env = {**os.environ, **local.env}
+        # Its streams are UTF-8, where Python on Windows would use the code page.
+        self._env = {**os.environ, **local.env, "PYTHONIOENCODING": "utf-8"}
         self._is_codex = not model.id.startswith("exec:")
         self._words = ["codex", "exec"] if self._is_codex else _words(model.id, real_id(model, local))
         for name, choices in _CHOICES.items():
