@@ -24,6 +24,7 @@ from promptgauge.sandbox.yaml import load_yaml
 from promptgauge_cli.main import promptgauge
 from tests.docs.pages import PAGES, ROOT, blocks_of, name_of
 from tests.support.deployments import served
+from tests.support.pictures import picture
 
 # These need AWS, another server or another program, or never end.
 NOT_RUN = re.compile(r"--stack|--remote|_BASE_URL=|codex|promptgauge (serve|view)")
@@ -103,6 +104,7 @@ def start_project(backend):
     """Its files, a baseline and two runs, of which the later has a mark. Returns that run's id."""
     for name, text in FILES.items():
         Path(name).write_text(text, encoding="utf-8")
+    Path("receipt.png").write_bytes(picture())
     for _ in range(2):
         run(["eval", "-o", "evals/baseline.json"])
     latest = json.loads(Path("evals/baseline.json").read_bytes())

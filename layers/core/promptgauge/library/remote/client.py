@@ -10,9 +10,12 @@ import httpx
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_json
 
+from promptgauge.formats.files import open_bytes
+from promptgauge.library.remote.attachments import upload
 from promptgauge.library.remote.connection import Connection, received
 from promptgauge.library.remote.run import RemoteRun, run_route
 from promptgauge.model.errors import InvalidInput, StorageError
+from promptgauge.model.inputs.attachment import MAX_UPLOAD_BYTES
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.results.preference import Judging
@@ -63,6 +66,11 @@ class Client:
         for batch in case_batches(to_json(_body(case)) for case in cases):
             ids += self.api.send("POST", route, batch, repeatable=False)["ids"]
         return ids
+
+    def attach(self, suite_id: str, path: str | Path) -> str:
+        """Uploads an image or PDF. Returns the reference for a case's variable to hold."""
+        with open_bytes(Path(path)) as file:
+            return upload(self.api, checked(suite_id), file.read(MAX_UPLOAD_BYTES + 1), str(path))
 
     def runs(self, suite_id: str) -> Iterator[Run]:
         """Newest first."""
