@@ -9,9 +9,11 @@ from pydantic_core import to_json
 from promptgauge.analysis.partners import partners_of
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.variant import Prompt, Variant
+from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.run import RunView
 from promptgauge.model.secrets import masked
 from promptgauge.model.wording import count, one_line
+from promptgauge.reports.highlights import comparison_notes
 
 _CONTEXT_LINES = 2
 _MAX_LINES = 5000
@@ -42,7 +44,7 @@ class Edits(NamedTuple):
         return bool(self.prompts or self.others)
 
 
-def edits_between(old: RunView, new: RunView) -> Edits:
+def edits_between(old: RunView, new: RunView, comparison: Comparison | None = None) -> Edits:
     """Given one run twice, how its later variants differ from its first."""
     pairs = _pairs(old, new)
     users: dict[tuple[str, str], dict[str, None]] = {}
@@ -55,7 +57,10 @@ def edits_between(old: RunView, new: RunView) -> Edits:
     ]
     others = [edit for pair in pairs for edit in _model_edits(*pair)]
     if old.run.id != new.run.id:
-        others += [*_spec_edits(old, new, pairs), *_case_edits(old, new)]
+        others += _spec_edits(old, new, pairs)
+        # A comparison notes any case that differs, so one with no notes saves reading both runs again.
+        if comparison is None or comparison_notes(comparison):
+            others += _case_edits(old, new)
     return Edits(prompts, list(dict.fromkeys(others)))
 
 

@@ -69,7 +69,7 @@ class Brief:
         print_pass_rates(screen, found.summary, limit=room + 6)
         self._figures(screen, room)
         if self.list_cases:
-            self._worst(screen, room // 2 if self._moved else room - 1)
+            self._worst(screen, room // 2 if self._moved else min(room, 4))
         print_errors(screen, found.errors, limit=(room + 1) // 2)
         if comparison := found.summary.comparison:
             table = room > (3 if self._moved else 1)
@@ -93,7 +93,7 @@ class Brief:
                 weakest = (f"{one.key}: {one.value} {highlights.slice_figure(one)}" for one in slices)
                 rows.append(("Weakest", "; ".join(weakest)))
         else:
-            for variant in variants if len(variants) <= room + 1 else ():
+            for variant in variants if len(variants) <= room + 2 else ():
                 figures = highlights.variant_figures(variant, self._found.summary, brief=True)
                 if line := " · ".join(value if label == "Usage" else f"{label} {value}" for label, value in figures):
                     rows.append((variant.name, line))
@@ -111,10 +111,10 @@ class Brief:
         failed = self._found.summary.failed
         screen.heading(f"Failed ({len(shown)} of {failed:,})" if failed else "Lowest scores")
         for result in shown:
-            why = text(highlights.reason_of(result), QUIET)
-            output = fitted(output_text(result, BAD), max(screen.width // 2 - 4, screen.width - 8 - why.cell_len))
+            output, why = output_text(result, BAD), text(highlights.reason_of(result), QUIET)
+            parts = [joined(output, why)] if output.cell_len + why.cell_len + 6 <= screen.width else [output, why]
             score = "" if result.status == "failed" else percent(highlights.leading_score(result))
-            screen.lines([joined(text(score, BAD), self._name(result)), Text.assemble("  ", joined(output, why))])
+            screen.lines([joined(text(score, BAD), self._name(result)), *(Text("  ") + part for part in parts if part)])
 
     def _since(self, screen: Screen, earlier: Earlier, room: int) -> None:
         run = earlier.view.run
@@ -126,7 +126,7 @@ class Brief:
         if self.list_cases:
             self._moves(screen, room)
         if comparison := earlier.comparison:
-            self._verdict(screen, comparison, room, earlier.role, table=bool(self._moved) and room > 2)
+            self._verdict(screen, comparison, room, earlier.role, table=bool(self._moved) and room > 1)
         else:
             screen.say(earlier.unpaired, DOUBTFUL)
 
@@ -142,7 +142,9 @@ class Brief:
 
     def _verdict(self, screen: Screen, comparison: Comparison, room: int, against: str, *, table: bool) -> None:
         if table := table and len(comparison.comparisons) > 1:
-            print_changes(screen, comparison, f"Against {against}", limit=room + 2)
+            moved = [one for one in comparison.comparisons if one.improved_count or one.regressed_count]
+            shown = comparison.model_copy(update={"comparisons": moved or comparison.comparisons})
+            print_changes(screen, shown, f"Against {against}", limit=room + 2)
         screen.heading(comparison.sentence, COLOURS[comparison_tone(comparison)])
         if table:
             return
