@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from promptgauge.accounts.accounts import Accounts
@@ -18,8 +20,10 @@ def started(user, **changes):
     return f"/api/sweeps/{expect(start(user, **changes), 202)['id']}"
 
 
-def test_a_sweep_stops_at_its_first_pass_and_gives_back_the_calls_that_it_did_not_make(pro, fake):
+def test_a_sweep_stops_at_its_first_pass_and_gives_back_the_calls_that_it_did_not_make(pro, fake, monkeypatch):
     passes_second_time(fake)
+    give_back = Quota.give_back
+    monkeypatch.setattr(Quota, "give_back", lambda *arguments: (time.sleep(0.2), give_back(*arguments)))
 
     sweep = pro.wait(started(pro))
 

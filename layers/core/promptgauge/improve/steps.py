@@ -56,9 +56,17 @@ class SweepSteps(EvaluatingSteps[SweepRecord]):
             raise Superseded from None
 
     def conclude(self, ending: Callable[[SweepRecord], None]) -> None:
-        if (record := self.end(ending)) and record.prepaid:
+        """Unused calls go back first, so that whoever sees this sweep end can start the next at once."""
+        unused = 0
+
+        def take_unused(record: SweepRecord) -> None:
+            nonlocal unused
+            unused, record.prepaid = record.prepaid, 0
+
+        if self.save_if_current(take_unused) and unused:
             # To the minute that they came from, so a later minute gains nothing.
-            Quota(self.backend, self.job.account_id, record.plan).give_back(record.prepaid_minute, record.prepaid)
+            Quota(self.backend, self.job.account_id, self.record.plan).give_back(self.record.prepaid_minute, unused)
+        self.end(ending)
 
     async def _iterate(self, spec: SweepSpec, judging: bool, time_left_s: float) -> Next:
         """An iteration is a case: its input is the prompt, and its one check is the criteria."""

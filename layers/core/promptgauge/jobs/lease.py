@@ -145,18 +145,24 @@ class LeasedSteps(ABC, Generic[R]):
         if self.record.lease_until <= self.backend.clock.now():
             self.save(lambda record: None)
 
-    def end(self, change: Callable[[R], object]) -> R | None:
-        """The record, if it was this call that ended the job."""
+    def save_if_current(self, change: Callable[[R], object], *also: Write) -> bool:
+        """Needs no lease, since a reader may be the one to end a job that was abandoned."""
 
-        def ending(record: R) -> None:
+        def current(record: R) -> None:
             self._require_current(record)
+            change(record)
+
+        with suppress(Superseded):
+            self.record = self._update(current, *also)
+            return True
+        return False
+
+    def end(self, change: Callable[[R], object]) -> None:
+        def ending(record: R) -> None:
             change(record)
             record.ended = True
 
-        with suppress(Superseded):
-            self.record = self._update(ending, deactivation(self.job))
-            return self.record
-        return None
+        self.save_if_current(ending, deactivation(self.job))
 
     def hand_over(self) -> None:
         def next_attempt(record: R) -> None:
