@@ -92,6 +92,15 @@ def test_a_misspelt_metric_is_refused_before_any_call(cli, fake):
     assert (refused.exit_code, fake.stats.requests) == (1, 0)
 
 
+def test_a_metric_that_nothing_could_report_is_refused_before_any_call(cli, fake):
+    cli.suite([{"vars": {"text": "a"}, "assert": [{"type": "contains", "value": "a", "metric": "accuracy"}]}])
+
+    refused = cli("eval", "--metric", "acuracy")
+
+    assert ("Did you mean 'accuracy'?" in refused.stderr, fake.stats.requests) == (True, 0)
+    assert cli("eval", "--metric", "accuracy").exit_code == 0
+
+
 def test_named_scores_that_are_not_numbers_are_an_error(cli):
     check = {"type": "javascript", "value": "({pass: true, namedScores: {ratio: 0 / 0}})"}
 

@@ -56,7 +56,11 @@ def require_metric(metric: Metric, scores: Iterable[Score], whose: str) -> None:
         advice = " Give `inputCost` and `outputCost` in the model's config." if metric == "cost" else ""
         raise InvalidInput(f"No result of {whose} has a known {metric}.{advice}")
     if metric not in BOUNDED:
-        known = [*_BUILT_IN, PREFERENCE, *names]
-        nearest = closest(metric, known)
-        advice = f"Did you mean {nearest!r}?" if nearest else f"Choose one of {', '.join(known[:_LISTED])}."
-        raise InvalidInput(f"Unknown metric {one_line(metric, 100)!r}: no result of {whose} has it. {advice}")
+        raise unknown_metric(metric, names, f"no result of {whose} has it")
+
+
+def unknown_metric(metric: Metric, others: Iterable[Metric], why: str) -> InvalidInput:
+    known = [*_BUILT_IN, PREFERENCE, *others]
+    nearest = closest(metric, known)
+    advice = f"Did you mean {nearest!r}?" if nearest else f"Choose one of {', '.join(known[:_LISTED])}."
+    return InvalidInput(f"Unknown metric {one_line(metric, 100)!r}: {why}. {advice}")

@@ -14,7 +14,7 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.result import Result
-from promptgauge.model.results.run import Slot
+from promptgauge.model.results.run import Contest, Slot
 from promptgauge.sandbox.blocking import run_script
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.node import node_request
@@ -73,9 +73,10 @@ class Extensions:
         local: LocalAccess | None,
         judge: Judge | None,
         rubric: str | None,
+        contest: Contest | None,
     ) -> None:
         """As `scoring.grade`, and then calls `afterEach` once nothing is left for a judge."""
-        await grade(result, case, variant, local, judge, rubric)
+        await grade(result, case, variant, local, judge, rubric, contest)
         if not is_unfinished(result, rubric):
             await self._after_each(case, result)
 

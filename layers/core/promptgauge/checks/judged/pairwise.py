@@ -120,7 +120,8 @@ class SelectBest(_Pairwise):
         by_text: dict[str, list[str]] = {}
         for result in results:
             by_text.setdefault(await self._text(subject, result), []).append(result.variant)
-        leaders, losers = [next(iter(by_text))], {}
+        leaders = [next(iter(by_text))]
+        losers: dict[str, str] = {}
         for text in list(by_text)[1:]:
             verdict = await self.duel(subject, text, leaders[0])
             why = verdict.reason.removeprefix("With this output as B: ")

@@ -196,7 +196,7 @@ class Conclusion:
             return None
         within = self._compared(None, view)
         within.keep_largest(MAX_MOVED)
-        self._update(view, lambda run: run.summary and setattr(run.summary, "comparison", within))
+        self._update(view, lambda run: setattr(run.summary, "comparison", within))
         return within
 
     def _update(self, view: RunView, change: Callable[[Run], object]) -> None:

@@ -1,6 +1,9 @@
 """Compares by preference in this process. The cache keeps a pair from being paid for twice."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from promptgauge.analysis.preference import compare_preferences, matchups
 from promptgauge.engine.budget import Budget
@@ -10,13 +13,15 @@ from promptgauge.jobs.quota import Quota, QuotaAllowance
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.interrupts import wait_for
 from promptgauge.model.clock import Clock
+from promptgauge.model.errors import NotFound
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.call import ProviderState
 from promptgauge.model.inputs.case import Case
+from promptgauge.model.inputs.local_access import EXTENSIONS
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.preference import DEFAULT_PAIRWISE_RUBRIC, Preference
 from promptgauge.model.results.result import Result
-from promptgauge.model.results.run import RunView
+from promptgauge.model.results.run import Progress, RunView
 from promptgauge.model.wording import cost
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.providers.caller import Caller
@@ -26,20 +31,26 @@ class PairwiseJudge:
     """Takes over the evaluation's rubric, which then scores no output on its own."""
 
     def __init__(
-        self, data: DataFolder, evaluation: Evaluation, open_cache: Callable[[], ReplyCache], *, need_keys: bool
+        self,
+        data: DataFolder,
+        evaluation: Evaluation,
+        open_cache: Callable[[], ReplyCache],
+        on_progress: Callable[[Progress], None] | None,
+        *,
+        need_keys: bool,
     ) -> None:
         self._data, self._local, self._open_cache = data, evaluation.local, open_cache
         self._rubric, evaluation.spec.rubric = evaluation.spec.rubric or DEFAULT_PAIRWISE_RUBRIC, None
         self._spec = evaluation.spec.model_copy()
         self._judge = settle_judge(self._spec, self._local.env, self._local, need_keys=need_keys)
-        self.spent_usd = 0.0
+        self._on_progress, self.spent_usd = on_progress, 0.0
 
     def compare(self, baseline: RunView | None, candidate: RunView, already_spent_usd: float = 0.0) -> Comparison:
         pairs = [one.positions for one in matchups(baseline, candidate)]
         # A results file is read from its start for each batch, so there are only so many.
         slots = PairSlots(baseline or candidate, candidate, pairs, self._rubric, max(200, len(pairs) // 20))
         with self._open_cache() as cache:
-            preferences, finished = wait_for(self._judged(slots, cache, already_spent_usd))
+            preferences, finished = wait_for(self._judged(slots, candidate, cache, already_spent_usd))
         comparison = compare_preferences(baseline, candidate, preferences)
         comparison.notes.append(
             f"Judged by {self._judge.name}{f', for {cost(self.spent_usd)}' * bool(self.spent_usd)}."
@@ -47,13 +58,19 @@ class PairwiseJudge:
         comparison.notes += [] if finished else ["Stopped at the cost cap. Compare again with a higher cap to finish."]
         return comparison
 
-    async def _judged(self, slots: PairSlots, cache: ReplyCache, spent_usd: float) -> tuple[list[Preference], bool]:
+    async def _judged(
+        self, slots: PairSlots, candidate: RunView, cache: ReplyCache, spent_usd: float
+    ) -> tuple[list[Preference], bool]:
         data, spec, local, plan = self._data, self._spec, self._local, self._data.plan
         found: dict[int, Preference] = {}
+        # A suite's hooks are for its own results, and not for pairs of them.
+        unhooked = replace(local, bound={name: one for name, one in local.bound.items() if name != EXTENSIONS})
 
         async def keep(_: Case, result: Result) -> None:
             if preference := slots.preference(result):
                 found[result.position] = preference
+                if self._on_progress:
+                    self._on_progress(Progress(total=len(slots.pairs), generated=len(found), done=len(found)))
 
         in_flight = plan.calls_in_flight(spec)
         allowance = QuotaAllowance(Quota(data.backend, data.account.id, plan), in_flight) if data.rpm else None
@@ -70,12 +87,19 @@ class PairwiseJudge:
             cache=cache,
             permit=budget.permit,
             on_spend=budget.spend,
+            read_attachment=partial(self._attachment, candidate),
         ) as caller:
             while True:
                 left = (slot for slot in slots if slot.position not in found)
-                finished = await evaluate(left, spec, caller, budget, keep, local=local)
+                finished = await evaluate(left, spec, caller, budget, keep, local=unhooked)
                 if finished or budget.exhausted or allowance is None:
                     break
                 await budget.clock.sleep(allowance.wait_s())
         self.spent_usd = budget.spent_usd - spent_usd
         return list(found.values()), finished
+
+    def _attachment(self, view: RunView, reference: str) -> bytes | None:
+        """A results file holds no images, but the store may still have its run."""
+        with suppress(NotFound):
+            return self._data.reader.find(view.run.id).attachments.content(reference)
+        return None

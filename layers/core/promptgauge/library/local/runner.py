@@ -129,6 +129,10 @@ class Runner:
     def conclusion_of(self, evaluation: Evaluation, run_id: str = "") -> Conclusion:
         reports = self.reports or evaluation.output_paths
         pairwise = None
+        if self.gate.metric is not None and not run_id:
+            from promptgauge.library.local.known_metrics import check_metric
+
+            check_metric(self.gate.metric, evaluation)
         if self.gate.metric == PREFERENCE:
             if len(evaluation.spec.variants) < 2 and self.gate.baseline is None:
                 raise InvalidInput("--metric preference needs a --baseline, or two or more prompts or models.")
@@ -141,7 +145,7 @@ class Runner:
         from promptgauge.library.local.pairwise import PairwiseJudge
 
         open_cache = partial(self.open_cache, evaluation, extend=extend_recording)
-        return PairwiseJudge(self.data, evaluation, open_cache, need_keys=not self.replay)
+        return PairwiseJudge(self.data, evaluation, open_cache, self.on_progress, need_keys=not self.replay)
 
     def compare(self, baseline: RunView | None, candidate: RunView, request: EvalRequest) -> Comparison:
         """By the gate's metric; with no `baseline`, within the run. `request` names the judge of a preference."""
