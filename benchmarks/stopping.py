@@ -17,6 +17,7 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from harness import fake_provider
 
 from promptgauge.analysis.sequential import early_interval, final_p
 from promptgauge.analysis.statistics import ALPHA, difference_interval, holm, sign_flip
@@ -153,9 +154,6 @@ def gates(trials):
 
 
 def confirm(labels, seeds):
-    sys.path.insert(0, str(Path(__file__).parent.parent))
-    from tests.support.fake_server import FakeServer
-
     for seed in range(seeds):
         for command, variants in ((["eval", "--stop-early"], 2), (["pick"], min(6, len(labels)))):
             field = labels[random.choice(len(labels), variants, replace=False)]
@@ -168,12 +166,12 @@ def confirm(labels, seeds):
                     for n, column in enumerate(field.T)
                 ],
             }
-            with tempfile.TemporaryDirectory() as folder, FakeServer() as fake:
+            with tempfile.TemporaryDirectory() as folder, fake_provider() as fake:
                 Path(folder, "promptgauge.yaml").write_text(json.dumps(suite))
                 line = [sys.executable, "-m", "promptgauge_cli", *command, "--seed", str(seed), "-o", "run.json"]
                 env = os.environ | fake.env | {"PROMPTGAUGE_HOME": folder}
                 subprocess.run(line, cwd=folder, env=env, stdout=subprocess.DEVNULL, check=False)
-                cases, made = json.loads(Path(folder, "run.json").read_text())["cases"], len(fake.requests)
+                cases, made = json.loads(Path(folder, "run.json").read_text())["cases"], fake.stats()["requests"]
             field = field[:, [int(case["variables"]["n"]) for case in cases]]
             counted = picked(field)[0] if command == ["pick"] else 2 * stopped(field[1:] - field[0])[0]
             print(f"{command[0]}, seed {seed}: the provider counted {made:,} calls, and the simulation {counted:,}")

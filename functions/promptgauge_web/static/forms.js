@@ -5,11 +5,12 @@
 function countCalls() {
   const shown = document.getElementById("calls");
   if (!shown) return;
-  const { models, judgeModel, repeat } = document.getElementById("run-form").elements;
+  const { models, judgeModel, repeat, stopEarly, pick, sample } = document.getElementById("run-form").elements;
   const ids = new Set(models.value.split(",").map((id) => id.trim()).filter(Boolean));
   const each = Number(shown.dataset.each) + (judgeModel.value.trim() ? Number(shown.dataset.judged) : 0);
   const calls = each * ids.size * Math.max(parseInt(repeat.value) || 1, 1);
-  shown.textContent = `${calls.toLocaleString("en")} ${calls === 1 ? "call" : "calls"}`;
+  const whole = stopEarly.checked || pick.checked || sample.value.trim() ? " for a whole run" : "";
+  shown.textContent = `${calls.toLocaleString("en")} ${calls === 1 ? "call" : "calls"}${whole}`;
 }
 
 async function showTerms(field) {

@@ -144,7 +144,7 @@ def _on_its_own(
     if minimum is not None:
         met = rate >= minimum - TOLERANCE
         if met and stopped and (low := (variant.pass_rate_interval or (0.0,))[0]) < minimum - TOLERANCE:
-            return False, f"the run stopped with a pass rate that may be as low as {percent(low)}, under the minimum."
+            return False, f"at the stop, the pass rate was still open and may be as low as {percent(low)}."
         shown = percent(rate) if met or percent(rate) != percent(minimum) else f"{rate:.4%}"
         against = f"{'meets' if met else 'is below'} the minimum of {minimum * 100:g}%"
         return met, f"the pass rate of {shown} {against}.{basis}"

@@ -31,7 +31,7 @@ def fewer_cases(
 def refuse_other_rule(view: StoredRun, request: EvalRequest, rules: GateRules, baseline: RunView | None) -> None:
     """A resume may repeat its run's command. Choosing a rule after seeing results would undo its guarantee."""
     run, rule = view.run, view.run.stop_rule
-    given = {
+    given: dict[str, tuple[object, object]] = {
         "--seed": (request.seed, run.seed),
         "--sample": (request.sample, view.record.sample),
         "--stop-early": (request.stop_early or None, rule is not None),
