@@ -45,3 +45,18 @@ def test_a_rule_that_cannot_be_kept_or_a_run_past_the_plan_is_refused(deployment
     assert fake.requests == []
     pro.run(small, sample=5)
     assert len(fake.requests) == 5
+
+
+def test_a_stopped_run_can_be_regraded_and_lose_a_case(deployment, owner, questions):
+    run = owner.run(questions, models=["acme/small", "acme/bad"], stopEarly=True)
+
+    regrade = owner.wait(owner.started(owner.http.post(f"{run}/regrade")))
+    assert (regrade["summary"]["comparison"], regrade["stoppedEarly"]["cases"]) == (
+        owner.get(run)["summary"]["comparison"],
+        12,
+    )
+
+    last = owner.items(f"{run}/results")[-1]["caseId"]
+    assert owner.http.delete(f"{questions}/cases/{last}").is_success
+    deployment.settle()
+    assert owner.get(run)["summary"]["total"] == len(owner.items(f"{run}/results")) == 22

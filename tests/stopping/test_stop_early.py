@@ -245,3 +245,21 @@ def test_a_race_cut_short_by_its_cost_cap_picks_nothing_and_resumes_to_the_same_
 
     assert (capped.exit_code, json.loads(capped.stdout)["winner"]) == (101, None)
     assert (cli.read()["pick"], len(fake.requests)) == (unbroken["pick"], 2 * unbroken["pick"]["calls"])
+
+
+@pytest.mark.parametrize("metric", ["score", "judge"])
+def test_scores_and_repeats_settle_with_the_judge_s_calls_counted(cli, fake, metric):
+    tests = [{"vars": {"n": n}} for n in range(80)]
+    graded = {"defaultTest": {"assert": [{"type": "llm-rubric", "value": "Fine"}]}}
+    how = graded if metric == "score" else {"rubric": "Fine"}
+    cli.suite(tests, prompts=["plain {{n}}", "fancy {{n}}"], judge="acme/judge", **how)
+    for word, score in (("plain", 0.3), ("fancy", 0.8)):
+        reply = {"pass": True, "reason": "So.", "score": score if metric == "score" else score * 100}
+        fake.script(json.dumps(reply), model="acme/judge", contains=word)
+    bar = ["--min-pass-rate", 0.5] if metric == "score" else []
+
+    done, document = run(cli, "--stop-early", "--repeat", 2, "--metric", metric, *bar)
+
+    stop, comparison = document["stoppedEarly"], document["summary"]["comparison"]
+    assert (done.exit_code, comparison["metric"], comparison["verdict"], stop["cases"]) == (0, metric, "better", 20)
+    assert (len(fake.requests), stop["callsSaved"]) == (160, 480)
