@@ -1,9 +1,13 @@
 """`eval --remote`: the run is on a deployment, and the gate and reports are here."""
 
+from dataclasses import replace
+from functools import partial
+
 import click
 
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
+from promptgauge.library.local.earlier import since_previous_of
 from promptgauge.library.local.fewer_cases import fewer_cases
 from promptgauge.library.local.outcome import Outcome, refuse_overwriting
 from promptgauge.library.local.runner import Runner
@@ -25,8 +29,12 @@ def run_remotely(url: str, runner: Runner, request: EvalRequest) -> Outcome:
     client = click.get_current_context().with_resource(Client(url, key))
     run = start_remote(client, evaluation, fewer_cases(request, conclusion.rules, conclusion.baseline))
     try:
-        return conclusion.measure(client.wait(run, runner.on_progress))
+        outcome = conclusion.measure(client.wait(run, runner.on_progress))
     except KeyboardInterrupt:
         client.cancel(run)
         click.echo(f"Cancelled run {run.id} on the deployment.", err=True)
         raise
+    if outcome.baseline:
+        return outcome
+    runs = partial(client.runs, run.suite_id)
+    return replace(outcome, find_earlier=partial(since_previous_of, outcome.view, outcome.rules, runs, client.run))

@@ -94,7 +94,7 @@ def test_the_calls_stay_within_the_limit_and_the_test_still_runs(project, fake, 
 
 
 def test_retries_count_against_the_limit(project, fake):
-    fake.script({"status": 503, "headers": {"retry-after": "0"}}, model="acme/small", contains="<1")
+    fake.script(*[{"status": 503, "headers": {"retry-after": "0"}}] * 6, "no", model="acme/small")
 
     done = project("improve", "--writer", "acme/writer", "--max-calls", 45, "--json")
 
@@ -217,3 +217,23 @@ def test_noise_is_seldom_called_better(seeds):
     print({name: verdicts.count(name) for name in set(verdicts)})
     assert verdicts.count("better") <= 0.05 * seeds
     assert verdicts.count("untested") < seeds / 2
+
+
+def test_a_chat_keeps_its_turns_and_is_written_so_that_it_reads_back(project, fake):
+    (project.path / "chat.yaml").write_text("- {role: system, content: Sort.}\n- {role: user, content: '{{input}}'}\n")
+    fake.script("```\nThink hard.\n```", model="acme/writer")
+
+    project("improve", "-p", "chat.yaml", "--writer", "acme/writer", "--out", "chat.yaml")
+
+    assert project("eval", "-p", "chat.yaml", "-n", 1, "--no-cache").exit_code == 0
+    assert [message["content"] for message in fake.requests[-1]["body"]["messages"]] == ["Think hard.", "ticket <0>"]
+
+
+def test_with_only_a_rubric_the_judges_score_is_raised_and_its_calls_are_counted(cli, fake):
+    fake.script('{"score": 20, "reason": "Weak"}', model="acme/judge")
+    fake.script('{"score": 90, "reason": "Good"}', model="acme/judge", contains="Think hard")
+
+    made = improved(model="echo", checks=(), judge="acme/judge", rubric="Is careful", max_calls=120)
+
+    assert (made.verdict, made.comparison.metric) == ("better", "judge")
+    assert len(fake.requests) < made.calls <= 120

@@ -99,3 +99,13 @@ def test_fields_of_a_newer_deployment_are_ignored_at_any_depth(cli, url):
 
         assert (view.run.summary.passed, view.spec.variants[0].model.id) == (2, "acme/small")
         assert [(case.name, result.checks[0].passed) for case, result in view.at([1])] == [("<c2>", True)]
+
+
+def test_a_remote_run_is_set_beside_the_deployments_previous_one(cli, url):
+    cli.suite(passing(8), providers=["echo"])
+    cli("eval", "--remote", url)
+
+    done = cli("eval", "--remote", url, "-p", "Nothing")
+
+    assert "+ Nothing" in done.stdout
+    assert "Worse: 8 cases regressed" in done.stdout

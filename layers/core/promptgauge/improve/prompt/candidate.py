@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from promptgauge.improve.prompt.split import inputs_of
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Message, Prompt
 from promptgauge.sandbox.errors import ScriptFailed
@@ -78,7 +79,7 @@ class Candidate:
             or not (sent := inputs_of(example.case, self.original))
         ):
             return False
-        if not all(isinstance(value, str | int | float) for value in sent.values()):
+        if attachments_in(sent) or not all(isinstance(value, str | int | float) for value in sent.values()):
             return False
         try:
             text = f"{self._asked(example.case)}\n{example.answer}"

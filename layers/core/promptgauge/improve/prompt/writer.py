@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from promptgauge.improve.prompt.candidate import Candidate
 from promptgauge.improve.prompt.split import inputs_of
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.attachment import labelled
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.result import Result
 from promptgauge.model.wording import clipped
@@ -51,7 +52,7 @@ def prompt_in(reply: str) -> str:
 
 def _failure(number: int, candidate: Candidate, case: Case, result: Result) -> str:
     fields = [
-        *((name, as_text(value)) for name, value in inputs_of(case, candidate.original).items()),
+        *((name, labelled(as_text(value))) for name, value in inputs_of(case, candidate.original).items()),
         *(("The user said", turn.user) for turn in case.turns or ()),
         ("The model's reply", result.output or "(empty)"),
         ("The right answer", case.expected),

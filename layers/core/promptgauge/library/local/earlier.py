@@ -1,6 +1,8 @@
 """The run that an outcome is set beside: its baseline, or else the suite's previous whole run."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -20,27 +22,38 @@ _RUNS_SEARCHED = 200
 
 
 def since_baseline(baseline: RunView, view: RunView, comparison: Comparison | None) -> Earlier:
-    return Earlier(baseline, "the baseline", _edits(baseline, view), comparison, "No case pairs with the baseline.")
+    edits = _edits(baseline, view, comparison)
+    return Earlier(baseline, "the baseline", edits, comparison, "No case pairs with the baseline.")
 
 
 def since_previous(data: DataFolder, view: RunView, rules: GateRules) -> Earlier | None:
-    """It only informs, so an old run that cannot be read is no failure of this one."""
+    if not isinstance(view, StoredRun):
+        return None
+    suite_id = view.run.suite_id
+    return since_previous_of(
+        view, rules, lambda: data.runs(data.suites.get(suite_id)), partial(data.reader.view, suite_id)
+    )
+
+
+def since_previous_of(
+    view: RunView, rules: GateRules, runs: Callable[[], Iterator[Run]], read: Callable[[str], RunView]
+) -> Earlier | None:
+    """`runs` are the suite's, newest first. It only informs, so an old run that cannot be read is no failure."""
     summary = view.run.summary
-    if not isinstance(view, StoredRun) or summary is None or not _has_outputs(view.run):
+    if summary is None or not _has_outputs(view.run):
         return None
     with suppress(PromptgaugeError):
-        runs = islice(data.runs(data.suites.get(view.run.suite_id)), _RUNS_SEARCHED)
-        if run := previous_of(view.run, (run for run in runs if run.id < view.run.id and _has_outputs(run))):
-            previous = data.reader.view(run.suite_id, run.id)
-            role = "the run that made the outputs" if view.run.regrade_of else "the previous run"
-            earlier = Earlier(previous, role, _edits(previous, view))
+        older = (run for run in islice(runs(), _RUNS_SEARCHED) if run.id < view.run.id and _has_outputs(run))
+        if run := previous_of(view.run, older):
+            previous, comparison, unpaired = read(run.id), None, ""
+            asked = None if rules.metric == PREFERENCE else rules.metric  # nobody asked to pay for this one
+            metric = asked or ("pass" if summary.passed + summary.failed else "judge")
             try:
-                asked = None if rules.metric == PREFERENCE else rules.metric  # nobody asked to pay for this one
-                metric = asked or ("pass" if summary.passed + summary.failed else "judge")
                 comparison = compare(previous, view, metric, lower_is_better=rules.lower_is_better)
-            except InvalidInput as unpaired:
-                return earlier._replace(unpaired=unpaired.detail)
-            return earlier._replace(comparison=comparison)
+            except InvalidInput as problem:
+                unpaired = problem.detail
+            role = "the run that made the outputs" if view.run.regrade_of else "the previous run"
+            return Earlier(previous, role, _edits(previous, view, comparison), comparison, unpaired)
     return None
 
 
@@ -48,8 +61,8 @@ def _has_outputs(run: Run) -> bool:
     return run.summary is not None and run.summary.errors < run.summary.total
 
 
-def _edits(old: RunView, new: RunView) -> Edits:
-    edits = edits_between(old, new)
+def _edits(old: RunView, new: RunView, comparison: Comparison | None) -> Edits:
+    edits = edits_between(old, new, comparison)
     if isinstance(old, StoredRun) and isinstance(new, StoredRun):
         before = old.record.code
         if names := [Path(path).name for path, digest in new.record.code.items() if before.get(path, digest) != digest]:

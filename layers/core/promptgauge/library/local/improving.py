@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from promptgauge.analysis.metrics import BOUNDED
-from promptgauge.checks.catalogue import checks_of
+from promptgauge.checks.catalogue import checks_of, contest_checks
 from promptgauge.engine.budget import Budget, CallLimit
 from promptgauge.engine.call_count import CallCount
 from promptgauge.formats.suite.evaluation import load_evaluation
@@ -159,6 +159,8 @@ def _measurable(evaluation: Evaluation, asked: Metric | None) -> tuple[Metric, l
     if asked not in (None, *BOUNDED):
         raise InvalidInput(f"A prompt is improved by one of {', '.join(BOUNDED)}, and not by {asked!r}.")
     cases = list(evaluation.cases)
+    if any(map(contest_checks, cases)):
+        raise InvalidInput("select-best compares variants, so it cannot score one prompt. Use llm-rubric or --rubric.")
     checked = [case for case in cases if checks_of(case)]
     metric = asked or ("pass" if checked else "judge")
     if not (evaluation.spec.rubric if metric == "judge" else checked):

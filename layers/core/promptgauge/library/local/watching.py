@@ -38,7 +38,7 @@ class SuiteWatcher:
     def _read(self) -> dict[Path, bytes]:
         stamps, found = _stamps_of(self._files, self._request.folder), set[Path]()
         try:
-            evaluation = load_evaluation(replace(self._request, files_read=found))
+            evaluation = load_evaluation(replace(self._request, files_read=found), extensions=True)
             local = evaluation.read_all()
             scripts = [path for path in found if path.suffix in (".py", ".js", ".mjs", ".cjs", ".ts")]
             self._files = found | set(map(Path, code_digests(evaluation.spec.variants, local, scripts)))
