@@ -9,6 +9,7 @@ from math import ceil, inf
 
 from promptgauge.analysis.breakdown import ClassTally, FieldTally
 from promptgauge.analysis.pairs import Rivals
+from promptgauge.analysis.repeats import RepeatedPasses
 from promptgauge.analysis.slices import Slices
 from promptgauge.analysis.statistics import wilson
 from promptgauge.analysis.stopped import Look, look_of
@@ -123,6 +124,7 @@ class _Tally:
         self._cost = 0.0
         self._priced = self._cached = self._judge_errors = self._flaky_count = 0
         self._truncated = self.unanswered = 0
+        self._repeated = RepeatedPasses()
         self._flaky: list[FlakyCase] = []
         self._fields, self._classes = FieldTally(), ClassTally()
         self._faults: Counter[Stage] = Counter()
@@ -146,6 +148,7 @@ class _Tally:
                 judge_scores.append(row.judge_score)
             measured = measured or bool(row.metrics)
         self._assertion.add(assertions)
+        self._repeated.add(int(sum(passes)), len(passes))
         pass_rate = self._passes.add(passes)
         rank = (self._score.add(scores), pass_rate, self._judge.add(judge_scores), self._coverage.add(coverages))
         if len(self._worst) < WORST or rank < self._worst[-1][0]:
@@ -222,6 +225,8 @@ class _Tally:
             truncated=self._truncated,
             pass_rate=passes.mean if passes else None,
             pass_rate_interval=wilson(passes.mean, self._passes.cases) if passes else None,
+            pass_all=self._repeated.all_pass(),
+            pass_any=self._repeated.any_passes(),
             mean_score=score.mean if score else None,
             min_score=score.min if score else None,
             max_score=score.max if score else None,

@@ -50,6 +50,11 @@ _FAMILIES: tuple[tuple[type[Check], ...], ...] = (
 _KINDS = {prefix + kind.type: kind for prefix in ("", NOT) for family in _FAMILIES for kind in family}
 # These are imported when a suite first uses them: each module, whether its checks need a judge, and their types.
 _ON_DEMAND = (
+    ("agents.tools", False, ("trajectory:tool-used", "trajectory:tool-sequence", "trajectory:tool-args-match")),
+    ("agents.tools", False, ("tool-call-f1", "is-valid-openai-tools-call")),
+    ("agents.trajectory", False, ("trajectory:step-count", "finish-reason")),
+    ("agents.trajectory", True, ("trajectory:goal-success",)),
+    ("agents.spans", False, ("trace-span-count", "trace-span-duration", "trace-error-spans")),
     ("judged.pairwise", True, ("preference", "select-best")),
     ("deterministic.fields", False, ("json-fields",)),
     ("retrieval.ranking", False, ("retrieval",)),

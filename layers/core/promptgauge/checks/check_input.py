@@ -10,7 +10,7 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import Contest
-from promptgauge.model.results.transcript import steps_as_data
+from promptgauge.model.results.transcript import steps_as_data, steps_as_text
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import is_local, is_python
 from promptgauge.templates.conversations import as_dialogue, history_of
@@ -61,9 +61,17 @@ class CheckInput:
         return texts["input"] if texts.keys() == {"input"} else "\n".join(f"{n}: {text}" for n, text in texts.items())
 
     @property
+    def steps(self) -> str | None:
+        """The transcript as a judge is shown it, if it has more than the input and the output do."""
+        result = self.result
+        steps = [] if result.tool_calls else result.transcript or []
+        says_more = any(step.type != "message" for step in steps) or (len(steps) > 2 and not result.turns)
+        return steps_as_text(steps) if says_more else None
+
+    @property
     def untrusted(self) -> list[str]:
         """The texts that may never supply a verdict."""
-        return [self.text, self.input, self.case.expected or ""]
+        return [self.text, self.input, self.case.expected or "", steps_as_text(self.result.transcript or [])]
 
     async def transformed(self, transform: str) -> "CheckInput":
         output = await self.run(transform, TRANSFORM_FUNCTION, python=is_python(transform))

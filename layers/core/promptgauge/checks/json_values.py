@@ -27,6 +27,11 @@ def parse_json(text: str) -> Any:
         return NOT_JSON
 
 
+def as_data(value: Any) -> Any:
+    """A flag or a cell can give a list or a mapping only as JSON."""
+    return data if isinstance(value, str) and isinstance(data := parse_json(value), dict | list) else value
+
+
 def same_json(left: Any, right: Any) -> bool:
     """Python's own equality would take `true` for 1."""
     if isinstance(left, dict) and isinstance(right, dict):

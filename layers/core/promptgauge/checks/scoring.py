@@ -22,6 +22,7 @@ from promptgauge.model.inputs.variant import Private, Variant
 from promptgauge.model.results.result import CheckResult, Result
 from promptgauge.model.results.run import Contest
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
+from promptgauge.sandbox.references import is_local
 from promptgauge.templates.render import as_text
 
 # Stands in for a result's checks when the model's or the case's transform has failed.
@@ -146,7 +147,17 @@ def _replies_with_data(variant: Variant, case: Case, local: LocalAccess | None) 
 
 
 def _blank(spec: CheckSpec) -> CheckResult:
-    return CheckResult(type=spec.type, checks=[_blank(inner) for inner in spec.checks] if spec.checks else None)
+    inner = [_blank(inner) for inner in spec.checks] if spec.checks else None
+    return CheckResult(type=spec.type, name=spec.display_name or _code_name(spec) or spec.metric, checks=inner)
+
+
+def _code_name(spec: CheckSpec) -> str | None:
+    if not (
+        spec.type.endswith("function") or (spec.type.endswith(("python", "javascript")) and is_local(str(spec.value)))
+    ):
+        return None
+    name = re.split(r"[/\\]|check:", str(spec.value))[-1]
+    return None if name.startswith("lambda") else name
 
 
 async def _run(spec: CheckSpec, check: CheckResult, subject: CheckInput) -> None:

@@ -22,6 +22,7 @@ from promptgauge.model.inputs.variant import Message
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import RunSpec, Slot
 from promptgauge.providers.caller import Caller
+from promptgauge.providers.model_steps import transcript_of
 from promptgauge.providers.reply_fields import recorded_reply
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.prompts import render_prompt
@@ -138,6 +139,7 @@ async def _generate(
             call.case, call.prompt_label = case, variant.prompt.label
             call.fresh, call.attachments = measures_latency(case), attachments_in(case.variables)
             reply = await caller.complete(call)
+            reply.transcript = transcript_of(reply, call, local)
     except (CallFailed, ScriptFailed) as failure:
         return result(status="error", error=without_secrets(failure.detail, local), prompt=sent)
     return result(

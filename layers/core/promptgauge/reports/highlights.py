@@ -91,6 +91,9 @@ def variant_figures(variant: VariantSummary, summary: Summary, *, brief: bool = 
         of_all = (one.metrics[name] for one in summary.variants if name in one.metrics)
         unit = "share" if all(0 <= one.min <= one.max <= 1 for one in of_all) else "number"
         yield name, _average(average, variant, brief, unit)
+    if (tries := len(variant.pass_all)) > 1:
+        all_pass, any_passes = percent(variant.pass_all[-1]), percent(variant.pass_any[-1])
+        yield "Repeats", f"{all_pass} of cases pass all {tries} tries (pass^{tries}), and {any_passes} at least one"
     if variant.judge_errors:
         yield "Judge errors", f"{variant.judge_errors:,} of {variant.total:,}"
     if variant.truncated:
@@ -143,7 +146,7 @@ def reason_of(result: Result) -> str:
         return result.error or next(_check_errors(result.checks), "A check could not reach a verdict.")
     short = [check for check in result.checks if check.passed is False]
     short = short or [check for check in result.checks if check.score is not None and check.score < 1]
-    reasons = "; ".join(f"{check.type}: {check.reason}" if check.reason else check.type for check in short)
+    reasons = "; ".join(f"{check.title}: {check.reason}" if check.reason else check.title for check in short)
     return blame(result) + (reasons or result.judge_reason or "")
 
 
@@ -221,7 +224,7 @@ def _error_groups(view: RunView, total: int) -> ErrorGroups:
 def _check_errors(checks: list[CheckResult]) -> Iterator[str]:
     for check in checks:
         if check.error:
-            yield f"{check.type}: {check.error}"
+            yield f"{check.title}: {check.error}"
         yield from _check_errors(check.checks or [])
 
 

@@ -18,7 +18,7 @@ _MADE_THE_OUTPUT = {"id", "uses_env", "prefix", "suffix", "provider_output", "ou
 _OF_THE_CALL = (
     *("case_id", "variant", "model", "answered_by", "repeat"),
     *("latency_ms", "total_tokens", "cost_usd", "cached", "tool_calls", "structured", "reply_metadata"),
-    *("finish_reason", "reasoning", "prompt", "turns", "transcript", "reply_metrics"),
+    *("finish_reason", "reasoning", "prompt", "turns", "transcript", "reply_metrics", "spans"),
 )
 
 

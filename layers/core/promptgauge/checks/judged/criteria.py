@@ -77,7 +77,13 @@ class Criteria(GradedCheck):
             "Score how well the output does the task in the input, on every criterion, under the criterion's own name.",
             '{"criteria": [{"name": <the criterion>, "score": <0 to 1>}, ...], '
             '"feedback": <what to change, specifically>}',
-            {"criteria": listed, "input": subject.input, "output": subject.text, "context": self.context or None},
+            {
+                "criteria": listed,
+                "input": subject.input,
+                "transcript": subject.steps,
+                "output": subject.text,
+                "context": self.context or None,
+            },
         )
         return await self.ask(subject, messages, ("criteria",), self._read, criteria=listed, rubric=listed)
 

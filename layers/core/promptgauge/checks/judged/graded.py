@@ -13,13 +13,15 @@ from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser,
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Message, Model, Prompt
+from promptgauge.model.results.transcript import steps_as_text
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import need_local
 from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import fill_prompt, prompt_names
 from promptgauge.templates.render import as_json
 
-_SUPPLIED = ("input", "output", "completion", "rubric", "ideal", "criteria")
+_OF_AN_AGENT = ("transcript", "goal", "trajectory")
+_SUPPLIED = ("input", "output", "completion", "rubric", "ideal", "criteria", *_OF_AN_AGENT)
 _CATEGORIES = {
     "A": ("subset", "The output says part of what the reference says, and agrees with it."),
     "B": ("superset", "The output says all that the reference says and more, and agrees with it."),
@@ -63,7 +65,12 @@ class GradedCheck(Check):
         judge = self.judge(subject)
         if self.spec.rubric_prompt:
             usual = {"ideal": variables["rubric"], "criteria": variables["rubric"], "completion": subject.text}
+            if subject.result.transcript is not None:
+                usual["transcript"] = steps_as_text(subject.result.transcript)
             seen = {**usual, "input": subject.input, **subject.case.variables, **variables, "output": subject.text}
+            for name in _OF_AN_AGENT:
+                if name not in seen and (name,) in prompt_names(_own_prompt(self.spec)).needed:
+                    raise NoVerdict(f"Its rubricPrompt uses {{{{{name}}}}}, and this result has none.")
             case = subject.case.model_copy(update={"variables": seen, "prefix": "", "suffix": ""})
             try:
                 messages = fill_prompt(_own_prompt(self.spec), case, subject.local)[1]
@@ -94,7 +101,12 @@ class LlmRubric(GradedCheck):
         messages = briefing(
             "Decide whether the output meets the rubric. The input is there only as background.",
             f'{{"reason": <a short explanation>, "pass": <true or false>, "score": <{self.low:g} to {self.high:g}>}}',
-            {"rubric": self.rubric, "input": subject.input or None, "output": subject.text},
+            {
+                "rubric": self.rubric,
+                "input": subject.input or None,
+                "transcript": subject.steps,
+                "output": subject.text,
+            },
         )
         return await self.ask(subject, messages, ("pass", "passed", "score"), self._read, rubric=self.rubric)
 
@@ -154,7 +166,12 @@ class GEval(GradedCheck):
                 "Write a few steps for assessing the criterion, follow them on the output, and then score it.",
                 '{"steps": <a list of steps>, "reason": <what they showed>, '
                 f'"score": <{self.low:g} to {self.high:g}, higher is better>}}',
-                {"criterion": criterion, "input": subject.input or None, "output": subject.text},
+                {
+                    "criterion": criterion,
+                    "input": subject.input or None,
+                    "transcript": subject.steps,
+                    "output": subject.text,
+                },
             )
             marks.append(
                 await self.ask(subject, messages, ("score",), self._read, criteria=criterion, rubric=criterion)
@@ -194,7 +211,13 @@ async def judge_by_rubric(subject: CheckInput, rubric: str) -> CheckVerdict:
     messages = briefing(
         "Score the output by the rubric.",
         '{"reason": <a short explanation>, "score": <0 to 100>}',
-        {"rubric": rubric, "input": subject.input, "expected": subject.case.expected or None, "output": subject.text},
+        {
+            "rubric": rubric,
+            "input": subject.input,
+            "expected": subject.case.expected or None,
+            "transcript": subject.steps,
+            "output": subject.text,
+        },
     )
     return await subject.its_judge.ask(None, messages, verdict_parser(("score",), _read_mark, subject.untrusted))
 

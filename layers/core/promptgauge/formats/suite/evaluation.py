@@ -11,6 +11,7 @@ from promptgauge.formats.suite.cases.assertions import read_checks
 from promptgauge.formats.suite.cases.datasets import Columns
 from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test
 from promptgauge.formats.suite.cases.maker import CaseMaker
+from promptgauge.formats.suite.cases.recorded import usual_columns
 from promptgauge.formats.suite.cases.sources import Sources, paths_in
 from promptgauge.formats.suite.cases.variables import names_attachment, read_variable
 from promptgauge.formats.suite.filters import Filter, filters_of, subset_of
@@ -49,10 +50,10 @@ def load_evaluation(
         raise InvalidInput(f"There is no {DEFAULT_NAMES[0]} here. Run `promptgauge init`, or give -c or --dataset.")
     scripts = _extensions(suite, parsing, allowed=extensions)
     prompts = read_prompts(*suite.setting("prompts", "--prompt", list(request.prompts)), parsing)
-    providers = _providers(suite, parsing)
     default, judge = defaults_of(suite, parsing)
     columns = Columns(request.input_column, request.expected_column, request.metadata_columns)
     sources = Sources(parsing, columns, {path[0] for path in variables_needed(prompts, parsing)})
+    providers = _providers(suite, parsing, sources, default)
     conditions = (request.filter_first_n, request.filter_pattern, request.filter_case_ids, *request.filter_metadata)
     is_filtered = any(each is not None for each in conditions)
     filters, subset = (filters_of(request), subset_of(request)) if is_filtered else ([], None)
@@ -203,16 +204,26 @@ def _implied_prompt(first: CaseDraft) -> PlacedPrompt:
     return PlacedPrompt(Prompt(template=f"{{{{{name}}}}}"), first.place)
 
 
-def _providers(suite: SuiteFile, parsing: ParseContext) -> list[PlacedProvider]:
+def _providers(suite: SuiteFile, parsing: ParseContext, sources: Sources, default: CaseDraft) -> list[PlacedProvider]:
     key = "targets" if "targets" in suite.fields else "providers"
     if {"targets", "providers"} <= suite.fields.keys():
         parsing.problems.add(suite.place(key), "give 'providers' or 'targets', not both")
     given, place, folder = suite.setting(key, "--model", list(suite.request.models))
+    if not given and _is_a_log(next(_drafts(suite, sources), default).over(default), default):
+        given = [{"id": "echo", "label": "recorded"}]
     if not given:
         parsing.problems.add(
             suite.place() if suite.path else None, "no model to run; give --model, or list 'providers'"
         )
     return read_providers(given, place, folder, parsing)
+
+
+def _is_a_log(first: CaseDraft, default: CaseDraft) -> bool:
+    """If so, every case must bring its output, since there is no model to ask."""
+    columns = first.options.get("recorded") or usual_columns(first.variables)
+    if is_log := bool(columns or "provider_output" in first.fields):
+        default.options.setdefault("recorded", columns or {"output": "providerOutput"})
+    return is_log
 
 
 def _default_test(suite: SuiteFile, place: str, parsing: ParseContext) -> CaseDraft:

@@ -24,6 +24,7 @@ class CheckSpec(Shape):
     threshold: float | None = None
     weight: float = Field(default=1.0, ge=0)
     metric: str | None = None
+    display_name: str | None = Field(default=None, exclude_if=lambda name: name is None)
     transform: str | None = None
     # A script that finds the retrieved passages in the output.
     context_transform: str | None = Field(default=None, exclude_if=lambda script: script is None)

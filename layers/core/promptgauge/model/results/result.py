@@ -6,7 +6,7 @@ from pydantic import Field
 
 from promptgauge.model.inputs.criteria import CriterionScore
 from promptgauge.model.inputs.variant import Message
-from promptgauge.model.results.transcript import Step
+from promptgauge.model.results.transcript import Span, Step
 from promptgauge.model.shape import Shape
 
 ResultStatus = Literal["passed", "failed", "ungraded", "pending", "error"]
@@ -17,6 +17,8 @@ class CheckResult(Shape):
     """With no verdict, `passed` and `score` are null: `error` says why, or else the check is still pending."""
 
     type: str
+    # What its author calls it, or else its function or script.
+    name: str | None = Field(default=None, exclude_if=lambda name: name is None)
     passed: bool | None = None
     score: float | None = None
     reason: str = ""
@@ -29,6 +31,10 @@ class CheckResult(Shape):
     metrics: dict[str, float] | None = Field(default=None, exclude_if=lambda metrics: metrics is None)
     # The turn whose reply it checked, from 1. Null for a check of the whole output.
     turn: int | None = Field(default=None, exclude_if=lambda turn: turn is None)
+
+    @property
+    def title(self) -> str:
+        return self.name or self.type
 
 
 class TurnResult(Shape):
@@ -99,6 +105,8 @@ class Result(Shape):
     prompt: list[Message] | None = None
     # Null where the provider reported none, which is not the same as reporting no steps.
     transcript: list[Step] | None = None
+    # Of a call that was traced.
+    spans: list[Span] | None = Field(default=None, exclude_if=lambda spans: spans is None)
     # Of a conversation. With no `output`, they are those that were finished before it stopped.
     turns: list[TurnResult] | None = Field(default=None, exclude_if=lambda turns: turns is None)
     # Its place in the run: (case * variants + variant) * repeats + repeat. Skipped pairs leave gaps.

@@ -17,6 +17,8 @@ MAX_LABEL_CHARS = 120
 _CHECKING = {"must_include", "must_not_include", "min_chars", "max_chars", "checks", "threshold", "transform"}
 # It differs from one checkout to the next.
 _SCRIPT_FOLDER = re.compile(rb'(?<="file://)[^"]*[/\\]')
+# A check that is renamed still checks the same.
+_DISPLAY_NAME = re.compile(rb',"displayName":"(?:[^"\\]|\\.)*+"')
 
 
 def score_of(result: Result, case: Case) -> Score:
@@ -25,6 +27,8 @@ def score_of(result: Result, case: Case) -> Score:
     if case.is_conversation:
         asked += to_json(case.script)
         checking += to_json([turn.model_dump(exclude_defaults=True).get("checks") for turn in case.turns or ()])
+    if b'"displayName"' in checking:
+        checking = _DISPLAY_NAME.sub(b"", checking)
     if b"file://" in checking:
         checking = _SCRIPT_FOLDER.sub(b"", checking)
     whole = b"".join((asked, checking, to_json([case.prefix, case.suffix, case.provider_output])))

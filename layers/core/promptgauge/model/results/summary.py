@@ -64,6 +64,9 @@ class VariantSummary(Shape):
     truncated: int = 0
     pass_rate: float | None = None
     pass_rate_interval: tuple[float, float] | None = None
+    # From k = 1, the chance that all, and that any, of k tries at a case pass.
+    pass_all: list[float] = Field(default_factory=list)
+    pass_any: list[float] = Field(default_factory=list)
     mean_score: float | None = None
     min_score: float | None = None
     max_score: float | None = None

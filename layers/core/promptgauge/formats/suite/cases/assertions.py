@@ -18,12 +18,12 @@ from promptgauge.formats.suite.variants.providers import read_judges
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.inputs.variant import Model
-from promptgauge.model.wording import closest
+from promptgauge.model.wording import closest, one_line
 from promptgauge.templates.environment import env_named
-from promptgauge.templates.prompts import fill, texts_in
-from promptgauge.templates.render import as_json, names_in, render, value_named
+from promptgauge.templates.prompts import each_string, fill, texts_in
+from promptgauge.templates.render import as_json, as_text, names_in, render, value_named
 
-_SHORTHAND = re.compile(r"(not-)?([a-z][a-z_-]{0,40})(?:\((\d*\.?\d+)\))?(?::(.*))?", re.DOTALL)
+_SHORTHAND = re.compile(r"(not-)?((?:trajectory:)?[a-z][a-z_-]{0,40})(?:\((\d*\.?\d+)\))?(?::(.*))?", re.DOTALL)
 _ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"} | SYNONYMS
 # In a cell, one of these is meant as a check, and not as the start of the expected text.
 _UNSUPPORTED = re.compile(
@@ -36,6 +36,8 @@ _JUDGED_BY = {"similar": "embedding"} | dict.fromkeys(
 _OWN_PROMPT: tuple[str, ...] = ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")
 _OWN_PROMPT += ("select-best", "preference")
 _JUDGED_BY |= dict.fromkeys(_OWN_PROMPT, "text")
+_JUDGED_BY["trajectory:goal-success"] = "text"
+_TAKES_DATA = re.compile(r"trajectory:(?!goal)|tool|trace-")
 
 
 @dataclass(slots=True)
@@ -80,6 +82,8 @@ class DraftCheck:
 
     def _value(self, variables: Mapping[str, Any]) -> Any:
         value = self.spec.value
+        if _TAKES_DATA.search(self.spec.type):
+            return _with_data(value, variables)
         compares_data = self.spec.type.endswith("equals") and isinstance(value, str)
         if compares_data and isinstance(data := value_named(value, variables), dict | float):
             return data
@@ -94,6 +98,15 @@ def _filled_fields(value: Any, variables: Mapping[str, Any]) -> Any:
         return [_filled_fields(entry, variables) for entry in value]
     named = value_named(value, variables) if isinstance(value, str) else None
     return named if isinstance(named, dict | list | int | float) else fill(value, variables)
+
+
+def _with_data(value: Any, variables: Mapping[str, Any]) -> Any:
+    """A text that is nothing but the name of a list or a mapping stands for it, at any depth."""
+
+    def filled(text: str) -> Any:
+        return data if isinstance(data := value_named(text, variables), list | dict) else render(text, variables)
+
+    return filled(value) if isinstance(value, str) else each_string(value, filled)
 
 
 def read_checks(
@@ -195,6 +208,7 @@ def _check(entry: Any, place: str, folder: Folder, parsing: ParseContext, sees_e
             if name in fields
         },
         value=value,
+        display_name=one_line(as_text(_own_name(entry)), 120) or None,
         transform=folder.script(fields["transform"]) if "transform" in fields else None,
         context_transform=folder.script(fields["contextTransform"]) if "contextTransform" in fields else None,
         judge=_judge(fields.get("provider"), place_of(entry, "provider", place), folder, parsing, kind),
@@ -206,8 +220,12 @@ def _check(entry: Any, place: str, folder: Folder, parsing: ParseContext, sees_e
         spec.uses_env, is_template = ["value"], False
     if spec.config and parsing.local:
         _keep_config_apart(spec, spec.config, parsing, sees_env)
-    bare = fields.keys() == {"type", "value"} and not spec.uses_env
+    bare = fields.keys() == {"type", "value"} and not (spec.uses_env or spec.display_name)
     return DraftCheck(spec, place, sees_env, is_template, fixed, _JUDGED_BY.get(kind), members, bare)
+
+
+def _own_name(entry: dict[str, Any]) -> Any:
+    return entry.get("name") or entry.get("label") or entry.get("description")
 
 
 def _value_of(entry: dict[str, Any], kind: str, fields: dict[str, Any]) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from promptgauge.formats.problems import Fault, place_of
 from promptgauge.formats.suite.cases.assertions import DraftCheck, read_checks, rubric_prompt
 from promptgauge.formats.suite.cases.conversations import read_turns, read_user
+from promptgauge.formats.suite.cases.recorded import columns_named
 from promptgauge.formats.suite.cases.transform_vars import read_transform_vars
 from promptgauge.formats.suite.cases.variables import note_respelt, read_variable, variables_in_files
 from promptgauge.formats.suite.syntax.context import ParseContext, names_env
@@ -89,6 +90,8 @@ def read_test(
                     )
                 elif key == "provider":
                     draft.options["user"] = read_user(value, where, folder, parsing, templates=in_suite or sees_env)
+                elif key == "providerOutput" and in_suite and (columns := columns_named(value)):
+                    draft.options["recorded"] = columns
                 else:
                     _read_field(draft, key, as_written(test, key) if key in _TEXTS else value, where, folder)
     return draft

@@ -15,6 +15,7 @@ from promptgauge.formats.suite.cases.assertions import DraftCheck
 from promptgauge.formats.suite.cases.conversations import conversation_of, written_of
 from promptgauge.formats.suite.cases.datasets import expected_texts
 from promptgauge.formats.suite.cases.drafts import CaseDraft
+from promptgauge.formats.suite.cases.recorded import recorded_fields
 from promptgauge.formats.suite.cases.transform_vars import transformed
 from promptgauge.formats.suite.cases.variables import Choices, combinations, note_unfilled, rendered
 from promptgauge.formats.suite.syntax.context import ParseContext
@@ -91,6 +92,11 @@ class CaseMaker:
     def _case(self, draft: CaseDraft, written: dict[str, Any], variables: dict[str, Any]) -> Case:
         fields, options, named = draft.fields.copy(), draft.options, self.parsing.named
         self.parsing.keep_time()
+        if (columns := options.get("recorded")) and "provider_output" not in fields:
+            fields |= recorded_fields(columns, variables)
+            # What was answered is no part of the question, so two logs of it pair up.
+            written = {name: value for name, value in written.items() if name not in columns.values()}
+            variables = {name: v for name, v in variables.items() if name not in columns.values() or (name,) in named}
         case_id = self._id(draft, written | written_of(options) if draft.is_conversation else written)
         for alias, column in options.get("spellings", ()):
             if (alias,) in named:

@@ -195,7 +195,7 @@ TEST = Section(
         "providers": KeyRule(LIST, "Labels or ids of the only providers that run this test."),
         "turns": KeyRule(LIST, "A scripted conversation: what the user says, and checks on each reply.", "turn"),
         "provider": KeyRule(TEXT + MAP, "promptfoo:simulated-user, for a model to play the user."),
-        "providerOutput": KeyRule(ANY, "An output to grade in place of a model's."),
+        "providerOutput": KeyRule(ANY, "An output or reply to grade in place of a model's, or the {{column}} with it."),
     },
     ("name", "tags", "notes", "comment"),
     {
@@ -240,6 +240,7 @@ CHECK = Section(
     "a check",
     {
         "type": KeyRule(TEXT, "The kind of check; not- before it inverts it."),
+        "name": KeyRule(ANY, "What reports call it. Default: its label, description, script or metric."),
         "value": KeyRule(ANY, "What to look for: a value, a template or a file:// path."),
         "threshold": KeyRule(NUMBER, "The score or limit that passes."),
         "weight": KeyRule(NUMBER, "Its share of the case's score. At 0 it cannot fail the case."),
@@ -252,7 +253,7 @@ CHECK = Section(
         "config": KeyRule(MAP, "Settings for a script or for this kind of check."),
         "assert": KeyRule(LIST, "The checks of an assert-set or any-of.", "check"),
     },
-    ("description", "name", "label", "message", "reason", "comment"),
+    ("description", "label", "message", "reason", "comment"),
 )
 SCENARIO = Section(
     "a scenario",
