@@ -54,6 +54,25 @@ def test_max_drop_is_in_the_metrics_unit(cli, allowed, code):
     assert f"A rise of more than {allowed} is {'not ' * bool(code)}ruled out" in gated.stdout
 
 
+def test_a_few_cases_that_agree_rule_out_no_small_drop(cli):
+    run(cli, "a " * 100 + "{{text}}", "old.json", cases=2)
+
+    gated = run(
+        cli,
+        "a " * 100 + "{{text}}",
+        "new.json",
+        "--baseline",
+        "old.json",
+        "--metric",
+        "words",
+        "--max-drop",
+        5,
+        cases=2,
+    )
+
+    assert gated.exit_code == 100
+
+
 def test_variants_of_one_run_are_compared_and_gated_by_the_metric(cli):
     ran = run(cli, ["{{text}}", "a {{text}}"], "results.json", "--metric", "words", "--lower-is-better")
 

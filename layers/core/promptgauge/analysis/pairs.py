@@ -109,11 +109,11 @@ class Pairs:
         return min(values, default=0.0), max(values, default=0.0)
 
     def _full_gain(self) -> float:
-        """The largest change for the better that a case could make: for a metric with no bounds, across all seen."""
+        """The largest change for the better that a case could make: with no bounds, across zero and all values seen."""
         low, high = self._range()
         if max(-low, high) > _LARGEST_VALUE:
             raise InvalidInput(f"Values beyond {_LARGEST_VALUE:g} cannot be compared.")
-        span = 1.0 if self.are_shares else high - low or abs(high) or 1.0
+        span = 1.0 if self.are_shares else max(high, 0.0) - min(low, 0.0) or 1.0
         return -span if self.lower_is_better else span
 
     @property
