@@ -1,5 +1,7 @@
 """A deployment with no provider key, whose roles call a stand-in for Bedrock that holds them to their policies."""
 
+import os
+
 import pytest
 
 from infra.options import read_options
@@ -30,7 +32,8 @@ def may_call(function, model):
 def test_a_judged_suite_runs_on_the_workers_role_alone(fake):
     def answer(request):
         model = bedrock_model(request)
-        if not (signer_of(request, "testing", "us-east-1") and may_call(stack.functions["worker"], model)):
+        signed = signer_of(request, os.environ["AWS_SECRET_ACCESS_KEY"], "us-east-1")  # moto sets its own
+        if not (signed and may_call(stack.functions["worker"], model)):
             return bedrock_error(403, "AccessDeniedException", "Denied.")
         return converse_reply({"text": VERDICT} if model == JUDGE else request.body["messages"][0]["content"][0])
 
@@ -44,6 +47,7 @@ def test_a_judged_suite_runs_on_the_workers_role_alone(fake):
         stack.settle()
 
         results = owner.items(f"{run}/results")
+        assert [result["error"] for result in results] == [None, None]
         assert [(result["output"], result["status"]) for result in results] == [("one", "passed"), ("two", "passed")]
         assert sorted(map(bedrock_model, bedrock.requests)) == [MODEL, MODEL, JUDGE, JUDGE]
 
