@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+import sys
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -13,6 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from promptgauge.model.errors import CallFailed
+from promptgauge.providers.transport import certificates
 from promptgauge.providers.transport.client import Transport
 
 
@@ -81,8 +83,16 @@ def test_a_call_goes_through_the_proxy_and_trusts_the_given_certificate(bench, f
     assert "sk-fake-key" not in heads[0]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only here can a test stand in for the system's store")
+def test_the_systems_certificates_are_trusted(bench, fake, certificate, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate)  # read by OpenSSL as its store; the run's `env` lacks it
+    monkeypatch.setattr(certificates, "_context", certificates._context.__wrapped__)
+
+    assert ask_over_tls(bench, fake, certificate).text == "hello"
+
+
 def test_an_unknown_certificate_is_refused(bench, fake, certificate):
-    with pytest.raises(CallFailed, match="certificate verify failed"):
+    with pytest.raises(CallFailed, match=r"not trusted.*SSL_CERT_FILE.*certificate verify failed"):
         ask_over_tls(bench, fake, certificate)
     assert fake.requests == []
 

@@ -10,7 +10,7 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.results.run import RunSpec
 from promptgauge.model.service.plan import Plan
-from promptgauge.providers.catalogue import check_model, default_judge, estimate
+from promptgauge.providers.catalogue import check_model, check_request, default_judge, estimate
 from promptgauge.templates.names import KeyPath
 from promptgauge.templates.prompts import prompt_names
 from promptgauge.templates.usage import Defined, PromptUse
@@ -97,6 +97,9 @@ class CallCount:
         elif spec.judge is None:
             spec.judge = default_judge(env)
         models = [variant.model for variant in spec.variants if self.model_calls]
+        for variant in spec.variants if self.model_calls and (need_keys or need_code) else ():
+            if variant.prompt.config:
+                check_request(variant.model, env, local, variant.prompt.config)
         for model in [*models, *self._check_judges, *([spec.judge] if spec.judge else [])]:
             check_model(model, env, local, need_key=need_keys, need_code=need_code)
             if spec.max_cost_usd is not None and estimate(model, 1, 1, env, local) is None:

@@ -76,6 +76,7 @@ class EvaluatingSteps(LeasedSteps[R]):
                 local,
                 clock=budget.clock,
                 deadline_s=spec.timeout_s or plan.deadline_s,
+                flex_deadline_s=plan.flex_deadline_s(spec) if local else None,
                 retries=plan.retries,
                 provider_state=self.provider_state,
                 cache=self._cache,

@@ -81,6 +81,7 @@ class Caller:
         clock: Clock,
         deadline_s: float,
         retries: int,
+        flex_deadline_s: float | None = None,
         provider_state: ProviderState,
         cache: ReplyCache | None = None,
         permit: Callable[[], Awaitable[None]] | None = None,
@@ -90,7 +91,7 @@ class Caller:
         self._read_attachment = read_attachment
         self._env = env
         self._local = local
-        self._rules = CallRules(clock, deadline_s, retries, provider_state, permit, on_spend)
+        self._rules = CallRules(clock, deadline_s, retries, provider_state, permit, on_spend, flex_deadline_s)
         self._redactor = Redactor(env, local)
         self._providers: dict[str, Provider] = {}
         self._cache = cache if cache and not cache.idle else None

@@ -15,6 +15,7 @@ from promptgauge.providers.vendors.bodies import request_of, tier_of, with_added
 from promptgauge.providers.vendors.endpoint import bedrock_models, endpoint_of
 from promptgauge.providers.vendors.prices import Prices
 from promptgauge.sandbox.references import is_local
+from promptgauge.templates.settings import templates_in
 
 Kind = Literal["echo", "vendor", "function", "command", "script", "http"]
 
@@ -70,9 +71,10 @@ def _check_provider(
 ) -> None:
     if kind == "vendor":
         endpoint = endpoint_of(model, env, local)
+        if need_key or need_code:
+            check_request(model, env, local)
         if not need_key:
             return
-        check_request(model, env, local)
         if endpoint.lacks:
             raise SetupError(endpoint.lacks)
         if signer := endpoint.signer(env):
@@ -92,8 +94,11 @@ def check_request(
     model = settled(model, env)
     if kind_of(model, local) == "vendor" and (endpoint := endpoint_of(model, env, local)).target.api != "embeddings":
         more = standardise(asked or {})
-        check_types(model.id, more)
-        request_of(endpoint, [], with_added(endpoint, endpoint.sent | sent_part(more), {}, [])[0])
+        sent = endpoint.sent | sent_part(more)
+        for name in templates_in(sent):  # each case fills it, and its call is checked then
+            del sent[name]
+        check_types(model.id, sent)
+        request_of(endpoint, [], with_added(endpoint, sent, {}, [])[0])
 
 
 def estimate(

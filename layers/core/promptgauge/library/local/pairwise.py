@@ -82,6 +82,7 @@ class PairwiseJudge:
             local,
             clock=budget.clock,
             deadline_s=spec.timeout_s or plan.deadline_s,
+            flex_deadline_s=plan.flex_deadline_s(spec),
             retries=plan.retries,
             provider_state=ProviderState(),
             cache=cache,

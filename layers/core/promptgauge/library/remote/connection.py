@@ -1,5 +1,6 @@
 """Requests to a deployment's API. Each is safe to repeat, and is repeated through passing faults."""
 
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from pydantic_core import from_json, to_json
 
 from promptgauge.model import errors
 from promptgauge.model.errors import InvalidInput, PromptgaugeError, SetupError
+from promptgauge.providers.transport.certificates import trusted_certificates
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -41,7 +43,8 @@ class Connection:
             raise SetupError("A deployment needs an API key. Set PROMPTGAUGE_API_KEY to one of your account's.")
         self.url, self.sleep = _checked(url), sleep
         self._authorization = f"Bearer {api_key}"
-        self._http = httpx.Client(transport=transport, timeout=httpx.Timeout(60, connect=10))
+        verify = trusted_certificates(os.environ)
+        self._http = httpx.Client(transport=transport, verify=verify, timeout=httpx.Timeout(60, connect=10))
 
     def close(self) -> None:
         self._http.close()

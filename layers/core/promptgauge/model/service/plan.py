@@ -34,6 +34,10 @@ class Plan(Shape):
         settings = {"temperature": self.temperature, "max_tokens": self.max_output_tokens}
         return {name: value for name, value in settings.items() if value is not None}
 
+    def flex_deadline_s(self, spec: RunSpec) -> float:
+        """For a local call at the tier that waits in a queue. OpenAI advises 15 minutes, which no Lambda has."""
+        return spec.timeout_s or max(self.deadline_s, 900)
+
     def calls_in_flight(self, spec: RunSpec) -> int:
         return 1 if spec.delay_ms else min(spec.max_concurrency or self.in_flight, self.max_in_flight)
 
