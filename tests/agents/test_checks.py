@@ -1,6 +1,5 @@
 import json
 from itertools import combinations
-from pathlib import Path
 from statistics import mean
 
 import pytest

@@ -1,5 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from promptgauge import Client, PromptgaugeError
 from tests.support.deployments import expect, refusal
 from tests.support.waiting import until
 
@@ -87,3 +90,14 @@ def test_preferences_are_exported_and_go_with_their_case_and_suite(deployment, o
     deployment.settle()
 
     assert (len(exported["judgings"]), len(exported["preferences"]), left, kept()) == (1, 3, 2, [])
+
+
+def test_the_client_compares_by_preference_and_by_a_metric(deployment, owner):
+    _, run, request = two_runs(deployment, owner, 6)
+    client = Client(str(owner.http.base_url), owner.key, transport=owner.http._transport)
+    old, new = (client.run(id_).run for id_ in (request["baseline"], run.rpartition("/")[2]))
+
+    assert client.compare(old, new, metric="preference", judge="acme/judge").verdict == "better"
+    assert client.compare(old, new, metric="latency").lower_is_better
+    with pytest.raises(PromptgaugeError, match="higher is always better"):
+        client.compare(old, new, lower_is_better=True)
