@@ -85,6 +85,36 @@ def test_a_models_transform_shapes_what_joins_the_history(cli, fake):
     assert statuses(document) == ["passed"]
 
 
+AGENT = """
+def call_api(prompt, options, context):
+    history = context["messages"]
+    call = {"id": "1", "type": "function", "function": {"name": history[-1]["content"], "arguments": "{}"}}
+    done = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "1", "content": "ok"}]
+    return {"messages": [*history, *done, {"role": "assistant", "content": "Done"}]}
+"""
+
+
+def test_a_turn_sees_its_own_steps_and_the_test_sees_each_once(cli):
+    (cli.path / "agent.py").write_text(AGENT)
+    only_refund = ["trajectory:tool-used: refund", "not-trajectory:tool-used: find"]
+    checks = [dict(zip(("type", "value"), text.split(": "), strict=True)) for text in only_refund]
+    in_order = {"type": "trajectory:tool-sequence", "value": {"mode": "exact", "steps": ["find", "refund"]}}
+
+    test = {"turns": ["find", {"user": "refund", "assert": checks}], "assert": [in_order]}
+    _, document = run(cli, [test], providers=["file://agent.py"])
+
+    steps = [step.get("role") or step["name"] for step in document["results"][0]["transcript"]]
+    assert (statuses(document), steps) == (["passed"], ["user", "find", "assistant", "user", "refund", "assistant"])
+
+
+def test_a_conversations_messages_are_no_evidence_that_no_tool_was_used(cli):
+    unused = [{"type": "not-trajectory:tool-used", "value": "refund"}]
+
+    _, document = run(cli, [{"turns": ["a", "b"], "assert": unused}, {"turns": [{"user": "a", "assert": unused}]}])
+
+    assert statuses(document) == ["error", "error"]
+
+
 def test_a_resume_goes_on_from_the_turn_that_failed(cli, fake):
     fake.script("one", refusal(400, "No."), "two", "three")
     _, document = run(cli, [{"turns": [turn("a", "one"), turn("b", "two"), turn("c", "three")]}])

@@ -13,7 +13,6 @@ from promptgauge.model.results.run import Contest
 from promptgauge.model.results.transcript import steps_as_data, steps_as_text
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import is_local, is_python
-from promptgauge.templates.conversations import as_dialogue, history_of
 from promptgauge.templates.prompts import render_prompt
 from promptgauge.templates.render import as_json, as_text
 from promptgauge.templates.sent import env_in, text_of
@@ -57,6 +56,8 @@ class CheckInput:
         variables = {name: value for name, value in self.case.variables.items() if name != "expected"}
         texts = {name: as_json(v) if isinstance(v, list) else as_text(v) for name, v in variables.items()}
         if self.result.turns and not self.case.simulated_user:  # with one, the output has all that was said
+            from promptgauge.templates.conversations import as_dialogue, history_of
+
             texts["conversation"] = "\n" + as_dialogue(history_of(self.case, self.result.turns)[:-1])
         return texts["input"] if texts.keys() == {"input"} else "\n".join(f"{n}: {text}" for n, text in texts.items())
 

@@ -14,7 +14,6 @@ from promptgauge.checks.judge import INVALID_PAYLOAD, InvalidVerdict, Judge
 from promptgauge.checks.judged.graded import judge_by_rubric
 from promptgauge.checks.metrics import metrics_of
 from promptgauge.checks.secrets import filled, without_secrets
-from promptgauge.checks.turns import at_turn, turn_numbers
 from promptgauge.model.errors import CallFailed, InvalidInput
 from promptgauge.model.inputs.case import Case, CheckSpec
 from promptgauge.model.inputs.local_access import LocalAccess
@@ -103,11 +102,11 @@ async def _score(subject: CheckInput) -> None:
         result.term_coverage = term_coverage(case.expected, result.output or "")
     if not result.checks or result.checks[0].type == TRANSFORM:
         result.checks = [_blank(spec) for spec in specs]
-        for number, check in zip(turn_numbers(case), result.checks, strict=False) if case.turns else ():
+        for number, check in zip(_turn_numbers(case), result.checks, strict=False) if case.turns else ():
             check.turn = number
     try:
         for spec, check in zip(specs, result.checks, strict=True):
-            await _run(spec, check, at_turn(whole, check.turn) if check.turn else subject)
+            await _run(spec, check, whole if check.turn else subject)
     finally:
         _conclude(result, specs, case.threshold)
 
@@ -146,6 +145,11 @@ def _replies_with_data(variant: Variant, case: Case, local: LocalAccess | None) 
     return isinstance(form, dict) and form.get("type") == "json_schema" and not model.id.startswith(_OWN_CODE)
 
 
+def _turn_numbers(case: Case) -> list[int]:
+    """The turn of each of the checks with which `checks_of` begins."""
+    return [number for number, turn in enumerate(case.turns or (), 1) for _ in turn.checks]
+
+
 def _blank(spec: CheckSpec) -> CheckResult:
     inner = [_blank(inner) for inner in spec.checks] if spec.checks else None
     return CheckResult(type=spec.type, name=spec.display_name or _code_name(spec) or spec.metric, checks=inner)
@@ -165,7 +169,9 @@ async def _run(spec: CheckSpec, check: CheckResult, subject: CheckInput) -> None
         return
     try:
         if check.turn:
-            subject = await _transformed(subject)
+            from promptgauge.checks.turns import at_turn
+
+            subject = await _transformed(at_turn(subject, check.turn))
         if spec.transform:
             subject = await subject.transformed(spec.transform)
         if spec.checks and check.checks:

@@ -97,10 +97,13 @@ def _add(reply: Result, said: str, result: Result, turns: list[TurnResult]) -> N
     transcript.append(MessageStep(type="message", role="user", content=user))
     start = len(transcript)
     transcript += _since(user, reply.transcript or [])
+    turn.steps = None if reply.transcript is None else (start, len(transcript))
     last = transcript[-1]
     if not (isinstance(last, MessageStep) and last.role == "assistant"):
         transcript.append(MessageStep(type="message", role="assistant", content=said))
-    turn.steps = None if reply.transcript is None else (start, len(transcript))
+    if reply.spans is not None:
+        earlier = result.spans or []
+        result.spans, turn.spans = earlier + reply.spans, (len(earlier), len(earlier) + len(reply.spans))
     result.transcript, result.cached = transcript, reply.cached and (result.cached or len(turns) == 1)
     for name in _TOTALS:
         each: list[Any] = [getattr(turn, name) for turn in turns]

@@ -62,8 +62,8 @@ class _Placing:
     def into(self, messages: list[Message]) -> list[Message]:
         named = {found[0] for text in texts_in(messages) for found in REFERENCE.finditer(text)} & self._urls.keys()
         # Providers take files only from the user.
-        made = [self._with_parts(message) if message.get("role") == "user" else message for message in messages]
-        made = each_string(made, lambda text: text if text.startswith("data:") else labelled(text))
+        filled = [self._with_parts(message) if message.get("role") == "user" else message for message in messages]
+        made: list[Message] = each_string(filled, lambda text: text if text.startswith("data:") else labelled(text))
         if left := [each for each in self._urls if each not in self._placed and (each in named or not named)]:
             at = next((n for n, message in enumerate(made) if message.get("role") == "user"), len(made))
             message = made[at] if at < len(made) else {"role": "user"}

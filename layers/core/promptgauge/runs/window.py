@@ -134,7 +134,7 @@ class Window:
         yield from (slot._replace(conversations=stored) for slot in slots)
 
     def _note(self, case: Case, result: Result) -> None:
-        if result.output is None and result.status == "pending":
+        if result.is_paused:
             self._paused.add(result.position)
             return
         self._scores[result.position] = score_of(result, case)

@@ -11,7 +11,7 @@ _UNKNOWN = "This result reports no {}. Have the app return `messages` or `toolCa
 
 
 def steps_of(subject: CheckInput) -> list[Step]:
-    steps = subject.result.transcript
+    steps = None if subject.result.reported_steps is None else subject.result.transcript
     if steps is None and not (steps := _calls_in(as_data(subject.output))):
         raise NoVerdict(_UNKNOWN.format("steps"))
     return steps
@@ -19,7 +19,8 @@ def steps_of(subject: CheckInput) -> list[Step]:
 
 def calls_of(subject: CheckInput) -> list[ToolStep]:
     steps = steps_of(subject)
-    if steps and subject.result.spans is None and all(isinstance(step, RetrievalStep) for step in steps):
+    own = subject.result.reported_steps
+    if own and subject.result.spans is None and all(isinstance(step, RetrievalStep) for step in own):
         raise NoVerdict(_UNKNOWN.format("tool calls, only passages"))
     return [step for step in steps if isinstance(step, ToolStep)]
 

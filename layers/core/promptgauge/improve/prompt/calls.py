@@ -54,7 +54,7 @@ class SearchCalls:
             for slot in (slot for index, case in enumerate(cases) for slot in spec.slots(index, case)):
                 result = results[slot.case.id].get(slot.position)
                 if result is None or result.status == "pending":
-                    yield slot._replace(result=result)
+                    yield slot.holding(result)
 
         while not await evaluate(unfinished(), spec, self.caller, self.budget, keep, local=self.local):
             if self.budget.exhausted:

@@ -51,8 +51,9 @@ class TurnResult(Shape):
     structured: bool | None = None
     reply_metadata: dict[str, Any] | None = None
     finish_reason: str | None = None
-    # Where its steps start and stop in the result's transcript. Null if the provider reported none.
+    # Where its own start and stop in the result's transcript and spans. Null if the provider reported none.
     steps: tuple[int, int] | None = None
+    spans: tuple[int, int] | None = None
 
     @property
     def reply(self) -> str | None:
@@ -111,6 +112,19 @@ class Result(Shape):
     turns: list[TurnResult] | None = Field(default=None, exclude_if=lambda turns: turns is None)
     # Its place in the run: (case * variants + variant) * repeats + repeat. Skipped pairs leave gaps.
     position: int = 0
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether it is a conversation that stopped between two turns."""
+        return self.output is None and self.status == "pending"
+
+    @property
+    def reported_steps(self) -> list[Step] | None:
+        """The transcript, without the messages of a conversation that no provider reported."""
+        if not self.turns:
+            return self.transcript
+        bounds = [turn.steps for turn in self.turns if turn.steps]
+        return [step for each in bounds for step in (self.transcript or [])[slice(*each)]] if bounds else None
 
     @property
     def failing_turn(self) -> int | None:

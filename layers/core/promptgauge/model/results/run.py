@@ -42,6 +42,10 @@ class Slot(NamedTuple):
     conversations: Sequence[Result] = ()
     contest: Contest | None = None
 
+    def holding(self, result: Result | None) -> "Slot":
+        """With what there is of its result so far."""
+        return self._replace(conversations=[result]) if result and result.is_paused else self._replace(result=result)
+
     def new_result(self, **fields: Any) -> Result:
         return Result(
             case_id=self.case.id,

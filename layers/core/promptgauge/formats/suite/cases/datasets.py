@@ -11,7 +11,6 @@ from promptgauge.formats.datasets.rows import Row
 from promptgauge.formats.datasets.tables import MAX_COLUMNS, variable_name
 from promptgauge.formats.problems import Fault, choices, described, nearest
 from promptgauge.formats.suite.cases.assertions import DraftCheck, from_cell, read_checks
-from promptgauge.formats.suite.cases.conversations import is_conversation_row
 from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test, threshold
 from promptgauge.formats.suite.cases.variables import Variable, file_value, names_attachment
 from promptgauge.formats.suite.syntax.context import ParseContext
@@ -137,8 +136,8 @@ class Dataset:
             draft.variables = row | draft.variables
             return draft
         header = self._header(tuple(row))
-        if ("turns" in row or "provider" in row) and not self._is_table and is_conversation_row(row):
-            return self._conversation(row)
+        if ("turns" in row or "provider" in row) and not self._is_table and (draft := self._conversation(row)):
+            return draft
         if not self._is_table and (header.is_test or (header.library_words and _is_library_case(row))):
             return self._test(row)
         draft = self._flat(row, header)
@@ -155,7 +154,11 @@ class Dataset:
             _rename(draft, header.renamed)
         return draft.over(self._test(test)) if test else draft
 
-    def _conversation(self, row: dict[str, Any]) -> CaseDraft:
+    def _conversation(self, row: dict[str, Any]) -> CaseDraft | None:
+        from promptgauge.formats.suite.cases.conversations import is_conversation_row
+
+        if not is_conversation_row(row):
+            return None
         if "vars" in row or row.keys() <= TEST.keys.keys():
             return self._test(row)
         test = {key: value for key, value in row.items() if key in ("turns", "provider")}

@@ -6,7 +6,6 @@ from typing import Any
 
 from promptgauge.formats.problems import Fault, place_of
 from promptgauge.formats.suite.cases.assertions import DraftCheck, read_checks, rubric_prompt
-from promptgauge.formats.suite.cases.conversations import read_turns, read_user
 from promptgauge.formats.suite.cases.recorded import columns_named
 from promptgauge.formats.suite.cases.transform_vars import read_transform_vars
 from promptgauge.formats.suite.cases.variables import note_respelt, read_variable, variables_in_files
@@ -85,10 +84,14 @@ def read_test(
                 if key == "options":
                     _read_options(draft, value, where, folder, parsing, sees_env)
                 elif key == "turns":
+                    from promptgauge.formats.suite.cases.conversations import read_turns
+
                     draft.options[key] = read_turns(
                         value, where, folder, parsing, templates=in_suite or sees_env, sees_env=sees_env
                     )
                 elif key == "provider":
+                    from promptgauge.formats.suite.cases.conversations import read_user
+
                     draft.options["user"] = read_user(value, where, folder, parsing, templates=in_suite or sees_env)
                 elif key == "providerOutput" and in_suite and (columns := columns_named(value)):
                     draft.options["recorded"] = columns

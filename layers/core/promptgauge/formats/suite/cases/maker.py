@@ -12,7 +12,6 @@ from pydantic_core import PydanticSerializationError, to_json
 from promptgauge.checks.catalogue import judges_need, local_only, validate_check
 from promptgauge.formats.problems import Fault, choices
 from promptgauge.formats.suite.cases.assertions import DraftCheck
-from promptgauge.formats.suite.cases.conversations import conversation_of, written_of
 from promptgauge.formats.suite.cases.datasets import expected_texts
 from promptgauge.formats.suite.cases.drafts import CaseDraft
 from promptgauge.formats.suite.cases.recorded import recorded_fields
@@ -97,7 +96,7 @@ class CaseMaker:
             # What was answered is no part of the question, so two logs of it pair up.
             written = {name: value for name, value in written.items() if name not in columns.values()}
             variables = {name: v for name, v in variables.items() if name not in columns.values() or (name,) in named}
-        case_id = self._id(draft, written | written_of(options) if draft.is_conversation else written)
+        case_id = self._id(draft, written)
         for alias, column in options.get("spellings", ()):
             if (alias,) in named:
                 variables[alias] = variables[column]
@@ -108,6 +107,8 @@ class CaseMaker:
             columns = {options[role]: role for role in ("expected", "input") if role in options}
             fields["aliases"] = columns | ({"expected": "expected"} if "expected" in variables else {})
         if draft.is_conversation:
+            from promptgauge.formats.suite.cases.conversations import conversation_of
+
             fields |= conversation_of(options, variables, fields)
         self._needs_prompt = self._needs_prompt or "provider_output" not in fields
         if not fields.get("name"):
@@ -163,6 +164,10 @@ class CaseMaker:
             problems.add(check.place, "more cases have the same problem with this check")
 
     def _id(self, draft: CaseDraft, written: dict[str, Any]) -> str:
+        if draft.is_conversation:
+            from promptgauge.formats.suite.cases.conversations import written_of
+
+            written = written | written_of(draft.options)
         try:
             digest = blake2b(to_json(sorted(written.items())), digest_size=8).hexdigest()
         except (PydanticSerializationError, TypeError) as error:
