@@ -261,5 +261,5 @@ def test_scores_and_repeats_settle_with_the_judge_s_calls_counted(cli, fake, met
     done, document = run(cli, "--stop-early", "--repeat", 2, "--metric", metric, *bar)
 
     stop, comparison = document["stoppedEarly"], document["summary"]["comparison"]
-    assert (done.exit_code, comparison["metric"], comparison["verdict"], stop["cases"]) == (0, metric, "better", 20)
-    assert (len(fake.requests), stop["callsSaved"]) == (160, 480)
+    assert (done.exit_code, comparison["metric"], comparison["verdict"], stop["cases"]) == (0, metric, "better", 16)
+    assert (len(fake.requests), stop["callsSaved"]) == (128, 512)
