@@ -34,7 +34,8 @@ _NOT_ONE_PROMPT = (".csv", ".jsonl", ".py", ".js", ".mjs", ".cjs", ".ts")
 @stopping_in_good_order()
 def improve_and_report(options: Options) -> NoReturn:
     chosen = {name: options[name] for name in ("writer", "variant", "max_calls", "seed")}
-    improver, out = Improver(runner_of(options), request_of(options), **chosen), options["out"]
+    request = replace(request_of(options), seed=None)  # it seeds the split, and not a sample
+    improver, out = Improver(runner_of(options), request, **chosen), options["out"]
     own_file = bool(out) and _is_own_prompt(out, improver)
     with _progress(improver, bar=not options["no_progress_bar"]):
         made = improver.run()

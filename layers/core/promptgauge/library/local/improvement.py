@@ -66,7 +66,7 @@ class Improvement:
         if self.comparison is None:
             if self.gaps:
                 return "No verdict."
-            return f"No real gain: nothing beat your prompt in the search, which ended as {self.ending}."
+            return f"No real gain: nothing beat your prompt in the search. It ended because {self.ending}."
         evidence = self.comparison.comparisons[0].sentence.partition(": ")[2]
         headline = {"better": "Better", "worse": "No real gain, but a loss"}.get(self.verdict, "No real gain")
         return f"{headline}: on cases that the search never saw, {evidence}"

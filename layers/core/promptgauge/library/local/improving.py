@@ -22,7 +22,7 @@ from promptgauge.library.local.improvement import Improvement
 from promptgauge.library.local.interrupts import wait_for
 from promptgauge.library.local.outcome import refuse_overwriting
 from promptgauge.library.local.runner import Runner
-from promptgauge.model.errors import InvalidInput
+from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.call import ProviderState
 from promptgauge.model.inputs.case import Case
@@ -82,10 +82,14 @@ class Improver:
         try:
             wait_for(self._search(search))
             if search.best.candidate != self.original:
-                self.say(f"The search ended, as {search.ending}. Testing on the held-out cases.")
+                self.say(f"The search ended because {search.ending}. Testing on the held-out cases.")
                 self._test(search.best, made)
         except KeyboardInterrupt:
             made.interrupted = True
+        except PromptgaugeError as error:
+            if search.best.candidate == self.original:
+                raise
+            made.untested = error.detail.removesuffix(".")  # the prompt has been paid for, so it is still returned
         made.best, made.ending, made.writer_error = search.best.candidate, search.ending, search.writer_error
         made.calls, made.spent_usd = self._limit.made, self._spent_usd
         return made
