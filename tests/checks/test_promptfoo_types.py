@@ -1,4 +1,9 @@
+from pathlib import Path
+
 import pytest
+
+from promptgauge.checks.catalogue import CHECK_TYPES
+from promptgauge.checks.promptfoo_types import PROMPTFOO_TYPES, SYNONYMS
 
 
 def graded(cli, check, *outputs, **more):
@@ -47,3 +52,36 @@ def test_a_type_of_promptfoos_that_is_not_here_is_named_as_that(cli, kind):
     said = " ".join(cli("validate").output.split())
     assert f"{kind!r} is a promptfoo check that promptgauge does not have" in said
     assert "nearest" not in said
+
+
+def test_max_score_passes_the_best_variant_and_pays_for_each_verdict_once(cli, fake):
+    fake.script('{"pass": true, "score": 0.5}', model="acme/judge")
+    fake.script('{"pass": true, "score": 1}', model="acme/judge", contains="polite")
+    checks = [
+        {"type": "max-score", "value": {"weights": {"llm-rubric": 3}}},
+        {"type": "contains", "value": "fact", "weight": 0},
+        {"type": "llm-rubric", "value": "is kind"},
+    ]
+    tests = [{"vars": {"text": "a"}, "assert": checks}]
+    _, run = cli.evaluate(tests, prompts=["fact {{text}}", "polite {{text}}", "{{text}}"], judge="acme/judge")
+    assert [result["status"] for result in run["results"]] == ["failed", "passed", "failed"]
+    assert run["results"][0]["checks"][0]["reason"] == "Its other checks score 0.625; the best is 0.750."
+    assert len(fake.requests) == 3
+
+
+def test_max_score_needs_no_judge_but_needs_rivals_and_another_check(cli):
+    checks = [{"type": "contains", "value": "x", "weight": 0}, {"type": "max-score", "value": {"threshold": 0.5}}]
+    tests = [{"vars": {"text": text}, "assert": checks} for text in "ax"]
+    _, run = cli.evaluate(tests, prompts=["{{text}}", "{{text}}!"])
+    assert [result["status"] for result in run["results"]] == ["failed", "failed", "passed", "passed"]
+    cli.suite(tests)
+    assert "two or more" in cli("validate").output
+    cli.suite([{"vars": {"text": "a"}, "assert": checks[1:]}], prompts=["{{text}}", "{{text}}!"])
+    assert "another check" in cli("validate").output
+
+
+def test_every_type_of_promptfoos_works_or_is_in_the_migration_table():
+    page = (Path(__file__).parents[2] / "docs/migrating.md").read_text(encoding="utf-8")
+    table = page.partition("### Checks that are not here")[2].partition("\n#")[0]
+    listed = {name for row in table.splitlines() if row.startswith("|") for name in row.split("|")[1].split("`")}
+    assert listed & PROMPTFOO_TYPES == PROMPTFOO_TYPES - {*CHECK_TYPES, *SYNONYMS}

@@ -216,3 +216,13 @@ def test_a_hook_that_fails_is_an_error_that_a_resume_retries(cli, hook):
     assert f"h.py failed in {hook}" in run["results"][0]["error"]
     write(cli, ready="")
     assert cli("eval", "--resume", "latest").exit_code == 0
+
+
+def test_a_service_that_is_sent_the_variables_needs_no_prompt_and_its_timeouts_are_noted(cli, fake):
+    body = {"model": "m", "messages": [{"role": "user", "content": "{{question}}"}]}
+    config = {"url": f"{fake.url}/chat/completions", "body": body, "responseTimeout": 5}
+    suite = {"prompts": None, "defaultTest": {"options": {"provider": {"config": {"timeout": 5}}}}}
+    tests = [{"vars": {"question": "a riddle"}, "assert": [{"type": "contains", "value": "a riddle"}]}]
+    done, _ = cli.evaluate(tests, providers=[{"id": "http", "config": config}], **suite)
+    assert done.exit_code == 0
+    assert "'responseTimeout' in a provider's config has no effect" in done.output

@@ -56,6 +56,8 @@ _ON_DEMAND = (
     ("agents.trajectory", True, ("trajectory:goal-success",)),
     ("agents.spans", False, ("trace-span-count", "trace-span-duration", "trace-error-spans")),
     ("judged.pairwise", True, ("preference", "select-best")),
+    # It asks no judge, but waits for the step in which the others do.
+    ("deterministic.max_score", True, ("max-score",)),
     ("deterministic.fields", False, ("json-fields",)),
     ("retrieval.ranking", False, ("retrieval",)),
     ("retrieval.judged", True, ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")),
@@ -106,7 +108,7 @@ def judge_calls(case: Case) -> int:
 
 def contest_checks(case: Case) -> list[CheckSpec]:
     """Those that need the case's outputs from every variant."""
-    return [spec for spec in _walk(case.checks) if spec.type.removeprefix(NOT) == "select-best"]
+    return [spec for spec in _walk(case.checks) if spec.type.removeprefix(NOT) in ("select-best", "max-score")]
 
 
 def judges_of(case: Case) -> Iterator[Model | None]:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from promptgauge.checks.arithmetic import reaches, weighted_mean
-from promptgauge.checks.catalogue import NOT, build, checks_of, is_deterministic
+from promptgauge.checks.catalogue import NOT, build, checks_of, contest_checks, is_deterministic
 from promptgauge.checks.check import CheckVerdict, NoVerdict, quoted
 from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.deterministic.words import term_coverage
@@ -49,6 +50,8 @@ async def grade(
     text = (result.output or "") if result.raw_output is None else result.raw_output
     subject = CheckInput(text, text, result, case, variant, local, judge, contest=contest)
     if result.status == "pending":
+        if contest and judge and any(spec.type.endswith("max-score") for spec in contest_checks(case)):
+            await _score_rivals(subject, contest)
         await _score(subject)
     if judge and rubric and is_unfinished(result, rubric):
         try:
@@ -87,7 +90,21 @@ def reopen(result: Result) -> None:
         result.status, result.error = "pending", None
 
 
-async def _score(subject: CheckInput) -> None:
+async def _score_rivals(subject: CheckInput, contest: Contest) -> None:
+    """Settles every variant's own checks, once, for `max-score` to rank by."""
+    import asyncio
+
+    async with contest.shared.setdefault("rivals", asyncio.Lock()):
+        for rival in contest.results:
+            if rival.status == "pending" and rival.output is not None:
+                text = rival.output if rival.raw_output is None else rival.raw_output
+                variant = contest.by_name[rival.variant]
+                await _score(replace(subject, output=text, text=text, result=rival, variant=variant), alone=True)
+            if rival.position == subject.result.position:
+                subject.result.checks = [check.model_copy(deep=True) for check in rival.checks]
+
+
+async def _score(subject: CheckInput, *, alone: bool = False) -> None:
     result, case = subject.result, subject.case
     specs = checks_of(case)
     whole = subject
@@ -106,7 +123,8 @@ async def _score(subject: CheckInput) -> None:
             check.turn = number
     try:
         for spec, check in zip(specs, result.checks, strict=True):
-            await _run(spec, check, whole if check.turn else subject)
+            if not (alone and spec in contest_checks(case)):
+                await _run(spec, check, whole if check.turn else subject)
     finally:
         _conclude(result, specs, case.threshold)
 

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from promptgauge.checks.catalogue import contest_checks, judge_calls, judges_need, judges_of
+from promptgauge.checks.catalogue import (
+    checks_of,
+    contest_checks,
+    is_deterministic,
+    judge_calls,
+    judges_need,
+    judges_of,
+)
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Case
@@ -58,9 +65,11 @@ class CallCount:
             self._judges_need |= needs
             self._defined.see(case, needs)
         self.judge_calls += results * (check_calls + (spec.rubric is not None))
-        for contest in contest_checks(case) if check_calls and variants else ():
+        for contest in contest_checks(case) if variants and not all(map(is_deterministic, case.checks)) else ():
             if variants < 2:
                 raise InvalidInput(f"{case.name}: {contest.type} needs two or more prompts or models to choose among.")
+            if contest.type.endswith("max-score") and checks_of(case) == contest_checks(case):
+                raise InvalidInput(f"{case.name}: max-score needs another check to rank by.")
             if contest.type.endswith("select-best"):  # the first variant challenges nobody
                 self.judge_calls -= 2 * spec.repeat
         for judge in judges_of(case) if check_calls else ():

@@ -119,8 +119,8 @@ class Window:
     def _contests(self, case: Case, one: Result) -> dict[int, Contest]:
         """By repeat."""
         slots = list(self._slots(one.position // self._view.frozen.manifest.results_a_case, case))
-        names = list(dict.fromkeys(slot.variant.name for slot in slots))
-        contests = {repeat: Contest(names, [], {}) for repeat in range(self._view.spec.repeat)}
+        variants = {slot.variant.name: slot.variant for slot in slots}
+        contests = {repeat: Contest([*variants], [], {}, variants) for repeat in range(self._view.spec.repeat)}
         for _, result in self._view.at(slot.position for slot in slots):
             contests[result.repeat].results.append(result)
         return contests

@@ -31,7 +31,8 @@ from promptgauge.model.inputs.variant import Model, Prompt, Variant, variants_of
 from promptgauge.model.results.run import RunSpec
 from promptgauge.sandbox.validation import validate_extension
 from promptgauge.templates.names import KeyPath
-from promptgauge.templates.render import as_text
+from promptgauge.templates.prompts import texts_in
+from promptgauge.templates.render import as_text, names_in
 from promptgauge.templates.usage import PromptUse
 
 
@@ -58,7 +59,7 @@ def load_evaluation(
     is_filtered = any(each is not None for each in conditions)
     filters, subset = (filters_of(request), subset_of(request)) if is_filtered else ([], None)
     if not (request.prompts or suite.fields.get("prompts")):
-        prompts = [_implied_prompt(next(_drafts(suite, sources), default).over(default))]
+        prompts = [_implied_prompt(next(_drafts(suite, sources), default).over(default), providers)]
     if request.system:
         with parsing.problems.at("--system"):
             parsing.require_env(request.system)
@@ -198,10 +199,24 @@ def _extensions(suite: SuiteFile, parsing: ParseContext, *, allowed: bool) -> li
     return scripts
 
 
-def _implied_prompt(first: CaseDraft) -> PlacedPrompt:
+def _implied_prompt(first: CaseDraft, providers: list[PlacedProvider]) -> PlacedPrompt:
     has_input = "input" in first.variables or "input" in first.options or first.is_conversation
     name = "prompt" if "prompt" in first.variables and not has_input else "input"
+    if (
+        not (has_input or "prompt" in first.variables)
+        and providers
+        and all(_reads_variables(each.model, first) for each in providers)
+    ):
+        return PlacedPrompt(Prompt(template="{{input | default('')}}"), first.place)
     return PlacedPrompt(Prompt(template=f"{{{{{name}}}}}"), first.place)
+
+
+def _reads_variables(model: Model, case: CaseDraft) -> bool:
+    """Whether it is a service whose request is made of the case's variables, and has no use for a prompt."""
+    if not model.id.startswith(("http://", "https://")) and model.id not in ("http", "https"):
+        return False
+    named = {path[0] for path in names_in(*texts_in([model.id, model.config])).named}
+    return "prompt" not in named and not named.isdisjoint(case.variables)
 
 
 def _providers(suite: SuiteFile, parsing: ParseContext, sources: Sources, default: CaseDraft) -> list[PlacedProvider]:

@@ -27,6 +27,7 @@ class Contest(NamedTuple):
     results: list[Result]
     # Where those checks keep what they work out once for all of the variants.
     shared: dict[str, Any]
+    by_name: dict[str, Variant]
 
 
 class Slot(NamedTuple):

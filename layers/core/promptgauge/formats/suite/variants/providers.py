@@ -9,7 +9,7 @@ from promptgauge.formats.suite.syntax.context import ParseContext, name_of
 from promptgauge.formats.suite.syntax.layout import PROVIDER, listed
 from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
 from promptgauge.formats.suite.variants.private import stored_model
-from promptgauge.formats.suite.variants.settings import need_variables, provider_settings
+from promptgauge.formats.suite.variants.settings import names_no_judge, need_variables, provider_settings
 from promptgauge.model.errors import SetupError
 from promptgauge.model.inputs.variant import OWN_SERVER, Model, distinct
 from promptgauge.model.secrets import masked
@@ -51,6 +51,9 @@ def read_providers(
 
 def read_judges(given: Any, place: str, folder: Folder, parsing: ParseContext) -> dict[str, Model]:
     """By the work that each is for: `text` or `embedding`. The run asks for the keys of those that a check uses."""
+    if names_no_judge(given):
+        parsing.problems.ignore(place, "config", "a judge with no 'id'")
+        return {}
     if isinstance(given, dict) and given and given.keys() <= {"text", "embedding"}:
         return {
             work: provider.model

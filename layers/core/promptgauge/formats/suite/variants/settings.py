@@ -12,25 +12,37 @@ from promptgauge.templates.settings import templates_in
 
 _OWN_CODE = re.compile(r"echo$|exec:|file://|python:|codex\b|https?(://|$)")
 # promptfoo reads none of these in a vendor's config. The id names the model, and the usual variable holds the key.
-_IGNORED = {
-    *("deployment", "deploymentName", "deployment_name", "apiKeyEnv", "apiKeyEnvVar", "api_key_env"),
-    *("description", "name", "label", "comment", "notes"),
-}
+_IGNORED = {"deployment", "deploymentName", "deployment_name", "apiKeyEnv", "apiKeyEnvVar", "api_key_env"}
+_NOTES = {"description", "name", "label", "comment", "notes"}
+_SERVICE = re.compile(r"https?(://|$)")
+# Nor these in a service's.
+_WAITING = re.compile(r"timeout|^retr(y|ies)|delay|concurren", re.IGNORECASE)
 
 
 def provider_settings(
     model_id: object, given: dict[str, Any], place: str, folder: Folder, parsing: ParseContext
 ) -> Any:
+    ignored = [name for name in given if isinstance(model_id, str) and _is_ignored(str(name), model_id, given)]
+    for name in ignored:
+        parsing.problems.ignore(place_of(given, name, place), name, "a provider's config")
+    kept = {name: value for name, value in given.items() if name not in ignored}
     if not isinstance(model_id, str) or _OWN_CODE.match(model_id):
-        return folder.with_files(given)
-    kept = {}
-    for name, value in given.items():
-        # To another address, the usual key would go in place of the one that was meant.
-        if name in _IGNORED and not ("key" in name.lower() and given.get("apiBaseUrl")):
-            parsing.problems.ignore(place_of(given, name, place), name, "a provider's config")
-        else:
-            kept[name] = value
+        return folder.with_files(kept)
     return _read(kept, place, folder, parsing)
+
+
+def _is_ignored(name: str, model_id: str, config: dict[str, Any]) -> bool:
+    if _SERVICE.match(model_id):
+        return name in _NOTES or bool(_WAITING.search(name))
+    # To another address, the usual key would go in place of the one that was meant.
+    misdirects = "key" in name.lower() and config.get("apiBaseUrl")
+    return name in _NOTES | _IGNORED and not (misdirects or _OWN_CODE.match(model_id))
+
+
+def names_no_judge(given: Any) -> bool:
+    """Whether it only says how long to wait for a judge that it does not name."""
+    config = given.get("config") if isinstance(given, dict) and len(given) == 1 else None
+    return isinstance(config, dict) and all(_WAITING.search(str(name)) for name in config)
 
 
 def stored_settings(given: dict[str, Any], whose: str, place: str, folder: Folder, parsing: ParseContext) -> Any:
