@@ -12,7 +12,17 @@ FUNCTIONS = ("api", "web", "worker", "export")
 PYTHON = "3.13"
 PLATFORM = "aarch64-manylinux_2_28"
 # Dependencies that no function can import.
-ONLY_FOR_THE_CLI = ("awscrt", "click", "filelock", "platformdirs", "python-dotenv", "rich", "waitress")
+ONLY_FOR_THE_CLI = (
+    "opentelemetry-proto",
+    "opentelemetry-sdk",
+    "awscrt",
+    "click",
+    "filelock",
+    "platformdirs",
+    "python-dotenv",
+    "rich",
+    "waitress",
+)
 
 # Of the 400 and more that botocore describes.
 _SERVICES = {"dynamodb", "lambda", "s3", "secretsmanager", "stepfunctions", "sts"}

@@ -136,7 +136,7 @@ def test_a_function_is_a_model(bench):
     bench.bound.update(upper=str.upper, reverse=reverse, broken=lambda prompt: 1 / 0)
 
     assert [bench.ask(Model(id=name, binding=name)).text for name in ("upper", "reverse")] == ["HELLO", "olleh"]
-    assert bench.error(Model(id="broken", binding="broken")) == "ZeroDivisionError: division by zero"
+    assert bench.error(Model(id="broken", binding="broken")).startswith("ZeroDivisionError: division by zero\nTrace")
 
 
 @pytest.mark.parametrize(

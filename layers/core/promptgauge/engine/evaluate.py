@@ -154,6 +154,7 @@ async def _generate(
         reply_metadata=reply.metadata,
         reply_metrics=reply.metrics,
         transcript=reply.transcript,
+        spans=reply.spans,
         finish_reason=reply.finish_reason,
         reasoning=reply.reasoning,
         prompt=sent,

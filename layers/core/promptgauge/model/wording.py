@@ -20,6 +20,12 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit and len(head) < limit * 4 else line[: limit - 1] + "…"
 
 
+def split_traceback(error: str) -> tuple[str, str]:
+    """An error's message, and the traceback that follows it if a script crashed."""
+    message, heading, frames = error.partition("\nTraceback (most recent call ")
+    return message, heading.lstrip() + frames
+
+
 def closest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches  # only a mistake needs it
 

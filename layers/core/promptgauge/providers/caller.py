@@ -13,7 +13,7 @@ from promptgauge.model.inputs.attachment import ReadAttachment
 from promptgauge.model.inputs.call import Call, ProviderState, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Model
-from promptgauge.model.results.transcript import steps_from_data
+from promptgauge.model.results.transcript import Span, steps_from_data
 from promptgauge.model.secrets import redacted
 from promptgauge.providers.answers import keep_answer, limit_advice
 from promptgauge.providers.cache.replies import ReplyCache, ReplyKey
@@ -43,6 +43,7 @@ _FIELDS = {
     "reasoning": "reasoning",
     "transcript": "transcript",
     "metrics": "metrics",
+    "spans": "spans",
 }
 
 
@@ -60,6 +61,8 @@ def _reply(kept: dict[str, Any]) -> Reply:
     fields = {attribute: kept[name] for name, attribute in _FIELDS.items() if name in kept}
     if "transcript" in fields:
         fields["transcript"] = steps_from_data(fields["transcript"])
+    if "spans" in fields:
+        fields["spans"] = [Span.model_validate(span) for span in fields["spans"]]
     return Reply(cached=True, **{"text": "", **fields})
 
 

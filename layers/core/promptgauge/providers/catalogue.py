@@ -81,10 +81,13 @@ def _check_provider(
             signer.credentials()
     elif local and kind != "echo":
         from promptgauge.providers.custom.model import own_code
+        from promptgauge.providers.tracing.switch import tracer_for
 
         code = own_code(kind, model, local)
         if need_key or need_code:
             code.check_present()
+            if tracer := tracer_for(local):
+                tracer.check_reaches(kind)
 
 
 def check_request(

@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Model
 from promptgauge.model.secrets import MASK, env_values, redacted, secrets_in
-from promptgauge.model.wording import clipped
+from promptgauge.model.wording import clipped, split_traceback
 from promptgauge.providers.encoding import well_formed
 from promptgauge.providers.settings import private_of, settings_of
 from promptgauge.templates.prompts import texts_in
@@ -26,6 +26,10 @@ def keys_in(env: Mapping[str, str]) -> list[str]:
 def without_keys(text: str, known: Iterable[str] | Mapping[str, str]) -> str:
     """Also removes whatever looks like a key, since vendors quote a wrong one in part."""
     return re.sub(r"\bsk-[\w*.-]{8,}", MASK, redacted(text, known))
+
+
+def _cut(text: str, limit: int) -> str:
+    return clipped(re.sub(r"(?<=://)[^/\s@]+@", "", well_formed(text[: 2 * limit])), limit)
 
 
 @dataclass(repr=False)
@@ -54,8 +58,9 @@ class Redactor:
 
     def scrub(self, message: str) -> str:
         """Error text that is safe to store: keys are removed before it is cut, so that no part of one is left."""
-        message = well_formed(self.without_secrets(message)[: 2 * _MAX_MESSAGE_CHARS])
-        return clipped(re.sub(r"(?<=://)[^/\s@]+@", "", message), _MAX_MESSAGE_CHARS)
+        message, traceback = split_traceback(self.without_secrets(message))
+        parts = (_cut(message, _MAX_MESSAGE_CHARS), _cut(traceback, 3 * _MAX_MESSAGE_CHARS))
+        return "\n".join(filter(None, parts))
 
     def without_secrets(self, data: Any) -> Any:
         if isinstance(data, dict):

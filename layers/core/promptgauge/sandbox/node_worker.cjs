@@ -132,13 +132,31 @@ async function functionOf({ path, named, usual, provider }) {
   return provider && found.callApi ? found.callApi.bind(found) : found;
 }
 
+// The call's spans join its trace, and leave their batch before its answer does.
+async function traced({ path, args, tracing }, run) {
+  if (!installed("@opentelemetry/api", path)) return run(...args);
+  const { context, trace } = Module.createRequire(path)("@opentelemetry/api");
+  const [, traceId, spanId] = tracing.traceparent.split("-");
+  const parent = trace.setSpanContext(context.active(), { traceId, spanId, traceFlags: 1, isRemote: true });
+  const value = await context.with(parent, () => run(...args));
+  await trace.getTracerProvider().getDelegate?.().forceFlush?.()?.catch(() => {});
+  return value;
+}
+
+function tracebackOf(error) {
+  const frames = `${error?.stack}`.split("\n").filter(line => /^ +at /.test(line) && !/node:|node_worker|<anonymous>\)/.test(line));
+  const shown = frames.slice(0, 8).map(line => line.replace("file://", "").replace(join(process.cwd(), "/"), "").slice(2, 200));
+  return shown.length ? `\nTraceback (most recent call first):\n${shown.join("\n")}` : "";
+}
+
 async function call(request) {
   const context = request.args[1], id = context?.provider?.id;
   // In promptfoo's checks, it is a method.
   if (id) context.provider.id = Object.assign(() => id, { toString: () => id, toJSON: () => id });
   if (context?.prompt?.raw) context.prompt.toString = () => context.prompt.raw;
   if (request.provider) context.logger = logger;
-  const value = await (await functionOf(request))(...request.args);
+  const run = await functionOf(request);
+  const value = await (request.tracing ? traced(request, run) : run(...request.args));
   if (!/Generator$/.test(value?.[Symbol.toStringTag])) return value ?? request.args[request.orArgument];
   let text = "";
   for await (const part of value) {
@@ -160,7 +178,7 @@ function failure(error) {
   const text = `${error}${error?.cause ? ` (${error.cause.code ?? error.cause})` : ""}`.slice(0, 2000);
   if (/^RangeError: (Maximum call stack|Invalid string length)/.test(text)) return ["runaway", text];
   const ownFault = error instanceof ReferenceError || /MODULE_NOT_FOUND/.test(error?.code) || error?.message === "fetch failed";
-  return [ownFault ? "unusable" : "threw", text];
+  return [ownFault ? "unusable" : "threw", text + tracebackOf(error)];
 }
 
 async function answer(request) {

@@ -7,12 +7,13 @@ import sys
 import textwrap
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from functools import lru_cache
+from contextvars import copy_context
+from functools import lru_cache, partial
 from typing import Any
 
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
+from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable, with_safe_traceback
 from promptgauge.sandbox.references import BOUND, need_local, script_file
 from promptgauge.sandbox.runaways import RunawayGuard
 
@@ -29,6 +30,7 @@ async def call_python(
     timeout_s: float | None = None,
     *,
     as_model: bool = False,
+    tracing: dict[str, Any] | None = None,
 ) -> Any:
     """Inline source is an expression or a function's body, and sees its arguments as `output` and `context`."""
     from promptgauge.sandbox.workers import PROGRAM, Launch, WorkerRequest
@@ -36,7 +38,7 @@ async def call_python(
     local = need_local(local, "Python")
     if reference.startswith(BOUND):
         return await call_bound(reference, args, local)
-    request = {**_program(reference, default_function), "kind": "python", "args": args}
+    request = {**_program(reference, default_function), "kind": "python", "args": args, "tracing": tracing}
     env = {**os.environ, **local.env}
     command = (_interpreter(env) or sys.executable, PROGRAM)
     # Each evaluation has workers of its own: an older one may hold modules that have since been edited.
@@ -70,7 +72,7 @@ async def call_function(function: Callable[..., Any], args: list[Any]) -> Any:
             raise _failure(error) from error
 
     if not inspect.iscoroutinefunction(function):
-        value = await asyncio.wrap_future(submit(guarded))
+        value = await asyncio.wrap_future(submit(partial(copy_context().run, guarded)))
     try:
         value = function(*args) if inspect.iscoroutinefunction(function) else value
         return await value if inspect.isawaitable(value) else value
@@ -81,9 +83,9 @@ async def call_function(function: Callable[..., Any], args: list[Any]) -> Any:
 
 
 def _failure(error: BaseException) -> ScriptFailed:
-    from promptgauge.sandbox.worker import is_own_fault
+    from promptgauge.sandbox.worker import described, is_own_fault
 
-    return (ScriptUnusable if is_own_fault(error) else ScriptFailed)(f"{type(error).__name__}: {error}")
+    return (ScriptUnusable if is_own_fault(error) else ScriptFailed)(with_safe_traceback(described(error)))
 
 
 def validate_python(reference: str, default_function: str) -> None:

@@ -19,6 +19,7 @@ from typing import Any
 JS_SECONDS = 1
 JS_MEGABYTES = 256
 _MAX_YIELDED_CHARS = 16 * 2**20
+_MAX_FRAMES = 8
 _NOT_IN_QUICKJS = re.compile(
     r"ReferenceError: (require|process|Buffer|fetch|URL|URLSearchParams|Intl|TextEncoder|TextDecoder|crypto"
     r"|setTimeout|setInterval|structuredClone|__dirname|__filename) is not defined"
@@ -135,7 +136,7 @@ def run_python(request: dict[str, Any]) -> Any:
     try:
         function = _load(request["path"], request["source"], request["function"])
     except (Exception, SystemExit) as error:
-        return "unusable", _describe(error)
+        return "unusable", described(error)
     try:
         value = function(*request["args"])
         if inspect.iscoroutine(value):
@@ -147,7 +148,7 @@ def run_python(request: dict[str, Any]) -> Any:
     except (MemoryError, RecursionError) as error:
         return "runaway", _describe(error)
     except (Exception, SystemExit) as error:
-        return "unusable" if is_own_fault(error) else "threw", _describe(error)
+        return "unusable" if is_own_fault(error) else "threw", described(error)
     return "returned", value
 
 
@@ -210,6 +211,20 @@ def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:2000]
 
 
+def described(error: BaseException) -> str:
+    """The error, and the innermost frames of the user's files. Libraries' frames give way to those."""
+    from traceback import extract_tb
+
+    ours, libraries = os.path.dirname(__file__), ("site-packages", os.path.dirname(os.__file__))  # noqa: PTH120
+    frames = [one for one in extract_tb(error.__traceback__) if not one.filename.startswith((ours, "<"))]
+    own = [one for one in frames[:-1] if not any(folder in one.filename for folder in libraries)]
+    here, lines = os.getcwd() + os.sep, []  # noqa: PTH109
+    for frame in [*own, *frames[-1:]][-_MAX_FRAMES:]:
+        path = frame.filename.rpartition(f"site-packages{os.sep}")[2].removeprefix(here)
+        lines += [f'  File "{path}", line {frame.lineno}, in {frame.name}', f"    {(frame.line or '')[:160]}"]
+    return "\n".join([_describe(error), *(["Traceback (most recent call last):", *lines] if lines else [])])
+
+
 def plain(value: Any) -> Any:
     for method in ("tolist", "model_dump"):  # NumPy's numbers and pydantic's models
         if hasattr(value, method):
@@ -225,6 +240,14 @@ def _encode(answer: Any) -> bytes:
         return json.dumps(answer, default=plain, ensure_ascii=False).encode(errors="replace")
     except (TypeError, ValueError, RecursionError) as error:
         return json.dumps(["threw", _describe(error)]).encode()
+
+
+@lru_cache(maxsize=1)
+def _run_traced() -> Any:
+    from pathlib import Path
+
+    path = Path(__file__).with_name("span_capture.py")
+    return _load("", path.read_text("utf-8"), "run_traced")
 
 
 _KINDS = {"javascript": run_javascript, "python": run_python, "schema": check_schema}
@@ -245,7 +268,8 @@ def main() -> None:
         request = json.loads(line)
         # faulthandler's timer needs no GIL, so it also ends code that is stuck inside one C call.
         faulthandler.dump_traceback_later(request["timeout_s"], file=nowhere, exit=True)
-        answer = _encode(_KINDS[request["kind"]](request))
+        run = _KINDS[request["kind"]]
+        answer = _encode(_run_traced()(run, request) if request.get("tracing") else run(request))
         faulthandler.cancel_dump_traceback_later()
         sys.stdout.flush()
         answers.write(answer + b"\n")

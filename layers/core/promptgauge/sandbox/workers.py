@@ -18,7 +18,7 @@ from pydantic_core import to_json
 
 from promptgauge.model.results.run import MAX_IN_FLIGHT
 from promptgauge.sandbox import reaper
-from promptgauge.sandbox.errors import Runaway, ScriptFailed, ScriptUnusable
+from promptgauge.sandbox.errors import Runaway, ScriptFailed, ScriptUnusable, with_safe_traceback
 
 MAX_WORKERS = 8
 PROGRAM = str(Path(__file__).with_name("worker.py"))
@@ -78,7 +78,7 @@ class WorkerRequest:
         _give_back(self._launch, process)
         outcome, value = json.loads(line)
         if outcome in _ERRORS:
-            raise _ERRORS[outcome](value)
+            raise _ERRORS[outcome](with_safe_traceback(value))
         return value
 
     async def wait(self, *, as_model: bool = False) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from promptgauge.formats.suite.syntax.context import ModelCheck, ParseContext
 from promptgauge.formats.suite.syntax.layout import SUITE, TEST
 from promptgauge.formats.suite.syntax.references import Folder, with_refs
 from promptgauge.formats.suite.syntax.unknown_keys import holds_tests, is_model_setting
+from promptgauge.formats.suite.tracing import read_tracing
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.wording import closest
 from promptgauge.templates.render import as_json, as_text, render
@@ -135,6 +136,8 @@ def read_suite_file(request: EvalRequest, check_model: ModelCheck | None) -> tup
     for name, value in suite.fields.get("env", {}).items():
         with problems.at(suite.place("env")):
             env[name] = render(as_text(value), outer)
+    with problems.at(place := suite.place("tracing")):
+        suite.local = replace(suite.local, tracing=read_tracing(suite.fields.get("tracing", {}), place, problems))
     return suite, ParseContext(suite.local, check_model, problems, request.folder, suite.local.notes)
 
 

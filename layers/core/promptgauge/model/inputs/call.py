@@ -8,7 +8,7 @@ from pydantic import Field
 
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Message, Model
-from promptgauge.model.results.transcript import Step
+from promptgauge.model.results.transcript import Span, Step
 from promptgauge.model.shape import Shape
 
 
@@ -55,6 +55,7 @@ class Reply:
     # What an app did on the way to its output, and the numbers that it reported.
     transcript: list[Step] | None = None
     metrics: dict[str, float] | None = None
+    spans: list[Span] | None = None
     # A cached or replayed reply keeps the latency, tokens and cost of the call that made it.
     cached: bool = False
 

@@ -10,6 +10,14 @@ from typing import Any
 EXTENSIONS = " extensions"
 
 
+@dataclass(frozen=True, eq=False)
+class Tracing:
+    # 0 leaves the choice to the run.
+    port: int
+    # How long after a reply its spans may still take.
+    timeout_s: float
+
+
 @dataclass(frozen=True, repr=False)
 class LocalAccess:
     """Never stored. Code that is handed `None` in its place must refuse files, processes, `env` and own addresses."""
@@ -26,6 +34,7 @@ class LocalAccess:
     inputs: set[Path] = field(default_factory=set)
     # What the user should hear before any call. The cases may be read more than once, so a note may repeat.
     notes: list[str] = field(default_factory=list)
+    tracing: Tracing | None = None
     # The file behind each attachment's reference. It grows as the cases are read.
     attachments: dict[str, Path] = field(default_factory=dict)
 

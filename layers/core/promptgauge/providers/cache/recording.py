@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from promptgauge.model.atomic import write_whole
 from promptgauge.model.errors import InvalidInput, StorageError
-from promptgauge.model.results.transcript import Step
+from promptgauge.model.results.transcript import Span, Step
 from promptgauge.model.shape import Shape
 from promptgauge.providers.encoding import decode, encode
 
@@ -29,6 +29,7 @@ class _Reply(Shape):
     reasoning: str | None = None
     transcript: list[Step] | None = None
     metrics: dict[str, float] | None = None
+    spans: list[Span] | None = None
     vectors: list[list[float]] | None = None
     dropped: list[str] = Field(default_factory=list)
 

@@ -15,6 +15,7 @@ from promptgauge.providers.encoding import encode, well_formed
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.provider import Provider
 from promptgauge.providers.settings import ModelSettings, real_id, settings_of
+from promptgauge.providers.tracing.switch import tracer_for
 
 # Linux takes 128 KiB in one argument, and Windows 32,767 characters in a whole command.
 _MAX_ARGUMENT_BYTES = 30_000 if os.name == "nt" else 130_000
@@ -32,6 +33,7 @@ class Command:
         self._folder = local.folder / str(self._settings.get("basePath", ""))
         # Its streams are UTF-8, where Python on Windows would use the code page.
         self._env = {**os.environ, **local.env, "PYTHONIOENCODING": "utf-8"}
+        self._local = local
         self._is_codex = not model.id.startswith("exec:")
         self._words = ["codex", "exec"] if self._is_codex else _words(model.id, real_id(model, local))
         for name, choices in _CHOICES.items():
@@ -51,7 +53,9 @@ class Command:
         if program.lower().endswith((".bat", ".cmd")) and stdin is None:
             raise Failure("final", "A batch file can take a prompt safely only with the setting promptVia: stdin.")
         words = [program, *self._words[1:], *arguments]
-        ended = await run_process(words, (stdin or "").encode(), self._folder, self._env, provider.rules.deadline_s)
+        tracer = tracer_for(self._local)
+        env = self._env | tracer.environment(call.traceparent) if tracer else self._env
+        ended = await run_process(words, (stdin or "").encode(), self._folder, env, provider.rules.deadline_s)
         output = ended.output.strip()
         if ended.code or (ended.errors.strip() and not output):
             # Scrubbed whole, since the cut could leave half of a key.

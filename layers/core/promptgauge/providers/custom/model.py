@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from hashlib import blake2b
 from time import perf_counter
 from typing import Protocol
@@ -15,6 +16,7 @@ from promptgauge.providers.encoding import encode
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.provider import Advice, Provider
 from promptgauge.providers.settings import private_of, settings_of
+from promptgauge.providers.tracing.switch import tracer_for
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.references import FILE
 from promptgauge.templates.render import as_json
@@ -55,6 +57,7 @@ class OwnModel:
     def __init__(self, kind: str, model: Model, provider: Provider, local: LocalAccess) -> None:
         self._own = own_code(kind, model, local)
         self._kind = kind
+        self._tracer = tracer_for(local)
         self._model = model
         self._provider = provider
         retries = settings_of(model, local).get("maxRetries", provider.rules.retries)
@@ -77,7 +80,7 @@ class OwnModel:
             raise Failure("final", f"{self._model.name}: {self._private.lacks}.")
         call = replace(call, text=_whole_prompt(call))
 
-        async def attempt() -> Reply:
+        async def answer(call: Call) -> Reply:
             started = perf_counter()
             try:
                 reply = await self._own.answer(call, self._provider)
@@ -87,7 +90,8 @@ class OwnModel:
             reply.metadata = self._provider.redactor.without_secrets(reply.metadata)
             return reply
 
-        return await self._provider.call(attempt, self._retries)
+        traced = self._tracer and partial(self._tracer.answer, self._kind, answer, call, self._provider.redactor)
+        return await self._provider.call(traced or partial(answer, call), self._retries)
 
 
 def _whole_prompt(call: Call) -> str:

@@ -21,6 +21,7 @@ from promptgauge.providers.failures import Failure
 from promptgauge.providers.provider import Provider
 from promptgauge.providers.reply_fields import reply_of, script_fields
 from promptgauge.providers.settings import ModelSettings, bound_to, real_id, settings_of
+from promptgauge.providers.tracing.switch import tracer_for
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.sandbox.javascript import call_javascript, validate_javascript
 from promptgauge.sandbox.python import call_function, call_python, validate_python
@@ -64,13 +65,21 @@ class Script:
     async def answer(self, call: Call, provider: Provider) -> Reply:
         options, context = script_arguments(self._model, self._settings, call)
         context |= _context(call)
+        tracer = tracer_for(self._local)
+        tracing = tracer.for_worker(call.traceparent) if tracer and call.traceparent else None
         context["prompt"]["label"] = call.prompt_label or call.text
         if call.case:
             context |= {"test": as_test(call.case), "testCaseId": call.case.id}
         if self._file.path.suffix == ".py":
             arguments = [call.text, options, context]
             value = await call_python(
-                self._reference, "call_api", arguments, self._local, provider.rules.deadline_s, as_model=True
+                self._reference,
+                "call_api",
+                arguments,
+                self._worker_access,
+                provider.rules.deadline_s,
+                as_model=True,
+                tracing=tracing,
             )
         elif self._in_node:
             from promptgauge.sandbox.node import node_request
@@ -79,8 +88,9 @@ class Script:
                 self._reference,
                 "callApi",
                 [call.text, context],
-                self._local,
+                self._worker_access,
                 provider.rules.deadline_s,
+                tracing=tracing,
                 provider=options,
             )
             value = await request.wait(as_model=True)
@@ -95,6 +105,11 @@ class Script:
             keys = "'output' or 'error', or with 'messages' or 'toolCalls'"
             raise Failure("final", f"{self._file.path.name} must return an object with {keys}.")
         return reply_of(script_fields(value), provider)
+
+    @cached_property
+    def _worker_access(self) -> LocalAccess:
+        tracer = tracer_for(self._local)
+        return replace(self._local, env={**self._local.env, **tracer.environment()}) if tracer else self._local
 
     @cached_property
     def _javascript(self) -> str:

@@ -72,6 +72,8 @@ class Service:
         extra = _form(_filled(self._query, values))
         address = address._replace(query="&".join(filter(None, (address.query, extra))))
         provider.redactor.add(*secrets_in(headers))
+        if call.traceparent:
+            headers["traceparent"] = call.traceparent
         route = provider.transport.route(self._method, address.geturl(), headers)
         body = self._content(call, values, headers.get("content-type", ""))
         response, content = await provider.transport.send(route, body)

@@ -120,9 +120,10 @@ SUITE = Section(
         "evaluateOptions": KeyRule(MAP, "How to run.", "evaluateOptions"),
         "commandLineOptions": KeyRule(MAP, "As evaluateOptions, and over them.", "evaluateOptions"),
         "extensions": KeyRule(TEXT + LIST, "Scripts to call before and after the run, and each of its results."),
+        "tracing": KeyRule(MAP, "Takes transcripts from the app's OpenTelemetry spans.", "tracing"),
         "outputPath": KeyRule(TEXT + LIST, "Reports to write after each run."),
     },
-    ("$schema", "assertionTemplates", "derivedMetrics", "metadata", "sharing", "tags", "tracing", "writeLatestResults"),
+    ("$schema", "assertionTemplates", "derivedMetrics", "metadata", "sharing", "tags", "writeLatestResults"),
     {
         "nunjucksFilters": "use a prompt function",
         "redteam": "generate the tests first, and list them under 'tests'",
@@ -149,6 +150,15 @@ RUN_OPTIONS = Section(
         "write",
     ),
     {"envPath": "use --env-file"},
+)
+TRACING = Section(
+    "tracing",
+    {
+        "enabled": KeyRule(FLAG, "Whether to trace scripts, programs, services and functions."),
+        "timeoutMs": KeyRule(WHOLE, "How long after a reply its spans may still take. Default: 15000."),
+        "otlp": KeyRule(MAP, "As {http: {port: 4318}}, the port to listen on."),
+    },
+    ("storage", "forwarding", "commandToolNames", "failOnReceiverStartFailure", "queryDelay"),
 )
 PROMPT = Section(
     "a prompt",
@@ -266,6 +276,7 @@ SCENARIO = Section(
 SECTIONS = {
     "suite": SUITE,
     "evaluateOptions": RUN_OPTIONS,
+    "tracing": TRACING,
     "prompt": PROMPT,
     "provider": PROVIDER,
     "test": TEST,

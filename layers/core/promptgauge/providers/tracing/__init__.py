@@ -1,0 +1,1 @@
+"""Makes a transcript of an app's OpenTelemetry spans."""
