@@ -40,6 +40,7 @@ def with_added(
         ("temperature" in named or "top_p" in named)
         and not ("reasoning" in named or "reasoning_effort" in named or "reasoning_effort" in dropped)
         and _SAMPLES_WITHOUT_REASONING.search(endpoint.target.name)
+        and endpoint.protocol != "converse"  # which has no effort `none`
     ):
         ours["reasoning_effort"] = "none"
     return {**ours, **asked}, list(ours)
