@@ -85,6 +85,10 @@ def test_what_cannot_work_is_refused_before_any_call(project, fake, flags, messa
     assert message in done.stderr
 
 
+def test_cases_chosen_for_having_failed_are_refused(project):
+    assert project("improve", "--writer", "acme/writer", "--filter-failing", "latest").exit_code == 2
+
+
 @pytest.mark.parametrize("most", [41, 60, 75])
 def test_the_calls_stay_within_the_limit_and_the_test_still_runs(project, fake, most):
     found = json.loads(project("improve", "--writer", "acme/writer", "--max-calls", most, "--json").stdout)

@@ -27,6 +27,10 @@ def command(**options: Any) -> None:
 
     Exits with 0 if the new prompt is better, 100 if there is no real gain, and 101 if errors left that unknown.
     """
+    if options["filter_failing"]:
+        raise click.UsageError(
+            "--filter-failing would rig the test: on cases that had failed, any change looks better."
+        )
     from promptgauge_cli.improving import improve_and_report
 
     improve_and_report(options)
