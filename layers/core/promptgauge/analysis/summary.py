@@ -28,12 +28,16 @@ MAX_MOVED = 10
 
 
 def summarise(
-    scores: Iterable[Score], variants: list[Variant], subset: Subset | None = None, look: Look | None = None
+    scores: Iterable[Score],
+    variants: list[Variant],
+    subset: Subset | None = None,
+    look: Look | None = None,
+    lead: Metric = "pass",
 ) -> Summary:
     """`scores` are in position order. The repeats of a case are averaged before the cases are."""
     slices: Slices | None = None
     tallies = {variant.name: _Tally(variant) for variant in variants}
-    metrics: tuple[Metric, ...] = ("pass", "judge") if len(variants) > 1 else ()
+    metrics: tuple[Metric, ...] = (lead, "judge") if len(variants) > 1 else ()
     contests = {metric: Rivals(list(tallies), metric, MAX_MOVED) for metric in metrics}
     for case_id, repeats in by_case(scores):
         for name, rows in repeats.items():
@@ -42,9 +46,9 @@ def summarise(
                 slices = slices or Slices()
                 slices.add(name, rows[0].labels, passes, judge_scores)
         if contests:
-            contests["pass"].add(case_id, repeats)
+            contests[lead].add(case_id, repeats)
             # The judge decides only in a run that has no checks.
-            if not any(contests["pass"].pairs):
+            if lead != "judge" and not any(contests[lead].pairs):
                 contests["judge"].add(case_id, repeats)
 
     summaries = [tally.summary() for tally in tallies.values()]

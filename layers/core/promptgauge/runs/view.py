@@ -82,7 +82,10 @@ class StoredRun:
                 yield from (score for score in scores if score.case_id not in self.gone)
 
     def summarise(self) -> Summary:
-        summary = summarise(self.scores(), self.spec.variants, self.run.partial, look_of(self.run))
+        settled_by = self.run.stop_rule.metric if self.run.stop_rule else None
+        summary = summarise(
+            self.scores(), self.spec.variants, self.run.partial, look_of(self.run), settled_by or "pass"
+        )
         if self.run.pick:  # its variants ran different numbers of cases, and the first is no baseline
             summary.comparison = None
         return summary
