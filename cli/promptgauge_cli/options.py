@@ -41,6 +41,8 @@ outputs = click.option(
     multiple=True,
     help="Write a report: .json, .jsonl, .csv, .xml (JUnit), .md or .html. Repeatable.",
 )
+label = click.option("--label", metavar="TEXT", help="A name for the run.")
+push = click.option("--push", metavar="URL", help="Store the run on a deployment too, with $PROMPTGAUGE_API_KEY.")
 no_table = click.option("--no-table", is_flag=True, help="Leave out the table of cases.")
 no_progress_bar = click.option("--no-progress-bar", is_flag=True, help="Show no progress.")
 
@@ -101,11 +103,11 @@ calls = _together(
 )
 gate = _together(
     click.option("--min-pass-rate", type=float, metavar="X", help="Fail if any variant passes less than X (0 to 1)."),
-    click.option("--baseline", metavar="RUN", help="Fail if the verdict against that run is `worse`."),
+    click.option("--baseline", metavar="RUN", help="Fail if the verdict against RUN or branch:NAME is `worse`."),
     click.option(
         "--max-drop", type=float, metavar="X", help="With --baseline: fail unless a drop above X is ruled out."
     ),
     metric,
 )
 verbose = click.option("--verbose", is_flag=True, help="Print every figure, and not just one screen.")
-reporting = _together(outputs, verbose, no_table, no_progress_bar)
+reporting = _together(label, push, outputs, verbose, no_table, no_progress_bar)

@@ -11,6 +11,7 @@ from promptgauge.library.local.earlier import since_previous_of
 from promptgauge.library.local.fewer_cases import fewer_cases
 from promptgauge.library.local.outcome import Outcome, refuse_overwriting
 from promptgauge.library.local.runner import Runner
+from promptgauge.library.local.sharing import link_to
 from promptgauge.library.remote.client import Client
 from promptgauge.library.remote.start import start_remote
 from promptgauge.model.errors import SetupError
@@ -27,9 +28,10 @@ def run_remotely(url: str, runner: Runner, request: EvalRequest) -> Outcome:
     for note in dict.fromkeys(local.notes):
         runner.on_note(note)
     client = click.get_current_context().with_resource(Client(url, key))
-    run = start_remote(client, evaluation, fewer_cases(request, conclusion.rules, conclusion.baseline))
+    run = start_remote(client, evaluation, fewer_cases(request, conclusion.rules, conclusion.baseline), runner.label)
     try:
-        outcome = conclusion.measure(client.wait(run, runner.on_progress))
+        there = client.wait(run, runner.on_progress)
+        outcome = replace(conclusion.measure(there), url=link_to(there, conclusion.baseline, conclusion.rules))
     except KeyboardInterrupt:
         client.cancel(run)
         click.echo(f"Cancelled run {run.id} on the deployment.", err=True)

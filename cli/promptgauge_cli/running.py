@@ -15,7 +15,7 @@ from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.interrupts import stopping_in_good_order
 from promptgauge.library.local.outcome import Outcome
 from promptgauge.library.local.runner import Interrupted, Runner
-from promptgauge.model.errors import SetupError
+from promptgauge.model.errors import PromptgaugeError, SetupError
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.wording import one_line
 from promptgauge_cli.progress import progress_bar
@@ -37,6 +37,9 @@ def runner_of(options: Options) -> Runner:
         record=options["record"],
         replay=options["replay"],
         on_note=say_note,
+        label=options.get("label"),
+        push=options.get("push"),
+        remote=options.get("remote"),
     )
 
 
@@ -48,6 +51,18 @@ def _print_pick(outcome: Outcome) -> None:
     run = outcome.run
     found = run.pick.model_dump(exclude={"outcomes"}) if run.pick else dict.fromkeys(("winner", "calls", "fullCalls"))
     click.echo(to_json(found | {"reason": " ".join(outcome.gate.reasons), "runId": run.id}, indent=2))
+
+
+def _shared(runner: Runner, outcome: Outcome) -> Outcome:
+    try:
+        outcome = runner.shared(outcome)
+    except PromptgaugeError as refusal:
+        if not outcome.gate.exit_code:
+            raise
+        say_note(f"Not pushed. {refusal.detail}")  # the gate's exit code says more than that of an error
+    if outcome.url:
+        click.echo(f"See {outcome.url}", err=True)
+    return outcome
 
 
 @stopping_in_good_order()
@@ -74,6 +89,7 @@ def run_and_report(runner: Runner, options: Options, run: Callable[[], Outcome])
                 _print_pick(outcome)
             else:
                 outcome.print(table=not options["no_table"], verbose=options["verbose"])
+        outcome = _shared(runner, outcome)
     finally:
         for path in outcome.reports:
             outcome.write(path)

@@ -10,7 +10,7 @@ from promptgauge.http.resolver import Resolver
 from promptgauge.http.statuses import headers_of, status_of
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import PromptgaugeError
-from promptgauge_api import account, attachments, judgings, members, runs, suites, sweeps, uploads, verdicts
+from promptgauge_api import account, attachments, judgings, members, pushes, runs, suites, sweeps, uploads, verdicts
 from promptgauge_api.openapi import PROBLEM_TYPE, Problem, document_of
 from promptgauge_api.replies import Health
 
@@ -24,6 +24,7 @@ _ROUTERS = (
     sweeps.router,
     account.router,
     members.router,
+    pushes.router,
 )
 
 

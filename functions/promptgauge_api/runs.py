@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from aws_lambda_powertools.event_handler.openapi.params import Body
+from aws_lambda_powertools.event_handler.openapi.params import Body, Query
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 
 from promptgauge.http import services
@@ -17,8 +17,10 @@ router = APIGatewayHttpRouter()
 
 
 @router.get(f"{SUITE}/runs", summary="List runs, newest first")
-def list_runs(suite_id: str, cursor: Cursor = None) -> Page[Run]:
-    return services.runs().page(suite_id, cursor)
+def list_runs(
+    suite_id: str, cursor: Cursor = None, branch: Annotated[str | None, Query(description="Only this branch's.")] = None
+) -> Page[Run]:
+    return services.branches().page(suite_id, branch, cursor) if branch else services.runs().page(suite_id, cursor)
 
 
 @router.post(f"{SUITE}/runs", summary="Start a run", status_code=202)

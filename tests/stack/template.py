@@ -14,9 +14,9 @@ from infra.bundle import ROOT, copy_sources
 
 URL = "https://promptgauge.test"
 ACCOUNT = "123456789012"
+POOLS = f"arn:aws:cognito-idp:us-east-1:{ACCOUNT}:userpool/"
 _FOLDER = tempfile.TemporaryDirectory(prefix="promptgauge-cdk-")
 # What moto's CloudFormation cannot make, or makes without the attributes that the template asks for.
-POOLS = f"arn:aws:cognito-idp:us-east-1:{ACCOUNT}:userpool/"
 _LEFT_OUT = (
     "ApiGatewayV2",
     "Cognito",

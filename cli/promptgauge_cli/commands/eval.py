@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _EXCLUDES = {
     "watch": ("resume",),
-    "remote": ("resume", "record", "replay", "rpm"),
+    "remote": ("push", "resume", "record", "replay", "rpm"),
     "resume": ("repeat", "filter_first_n", "filter_pattern", "filter_metadata", "filter_failing", "dry_run"),
 }
 

@@ -33,6 +33,8 @@ _LABELS = {
     "judgeModel": "Judge model ID",
     "model": "Model ID",
     "title": "Title",
+    "label": "Label",
+    "branch": "Branch",
     "criteria": "Criteria",
     "passThreshold": "Pass threshold",
     "iterations": "Iterations",

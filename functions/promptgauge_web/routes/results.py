@@ -38,7 +38,7 @@ def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
         run=view.run,
         case=case,
         result=result,
-        prompt=exact_prompt(prompt, case, result),
+        prompt=exact_prompt(prompt, case, result, pushed=view.run.pushed),
         repeats=[other for _, other in view.at(nearby)] if view.spec.repeat > 1 else [],
         neighbours=[_first_of(view, positions) for positions in _either_side(view, result)],
         in_list=list_parameters(),

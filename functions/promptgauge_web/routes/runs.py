@@ -19,7 +19,9 @@ router = Router()
 def start_run(suite_id: str) -> HttpReply:
     form = sent_form("run")
     with form.attempt():
-        fields = _filled(form, "judgeModel", "repeat", "maxCostUsd", "stopEarly", "pick", "minPassRate", "sample")
+        fields = _filled(
+            form, "label", "judgeModel", "repeat", "maxCostUsd", "stopEarly", "pick", "minPassRate", "sample"
+        )
         request = parse(RunRequest, {"models": comma_separated(form.text("models")), **fields})
         services.run_starter().start(suite_id, with_baseline(suite_id, request), form.key(request))
         return redirect(link(suite_address(suite_id), "run"))

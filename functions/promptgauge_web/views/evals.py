@@ -1,5 +1,6 @@
 """Gathers what the Evals page shows. Several forms come back to it."""
 
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -27,23 +28,27 @@ def evals_page(suite_id: str | None, sent: Form | None = None, **context: Any) -
         new_suite={"promptTemplate": DEFAULT_TEMPLATE, "judgeRubric": DEFAULT_RUBRIC},
         suite=suite,
         here=suite_address(suite.id) if suite else HOME,
-        cursors={name: query(name) for name in ("suites", "cases", "runs")},
+        cursors={name: query(name) for name in ("suites", "cases", "runs", "branch")},
         **(_open_suite(suite) if suite else {}),
         **context,
     )
 
 
 def _open_suite(suite: Suite) -> dict[str, Any]:
-    history = services.runs().page(suite.id, query("runs") or None, limit=_RUNS_A_PAGE)
-    newest = services.runs().page(suite.id, limit=_RUNS_A_PAGE).items if query("runs") else history.items
+    branch, cursor = query("branch"), query("runs") or None
+    pages = partial(services.branches().page, suite.id, branch) if branch else partial(services.runs().page, suite.id)
+    history = pages(cursor, _RUNS_A_PAGE)
+    newest = services.runs().page(suite.id, limit=_RUNS_A_PAGE).items if cursor or branch else history.items
     context: dict[str, Any] = {"history": history, "run": None}
+    seen = {run.git.branch for run in newest if run.git} | {each.branch for each in services.branches().reservations()}
+    context["branches"] = sorted(filter(None, {*seen, branch})) if suite.source else []
     if newest:
         latest = services.runs().view(suite.id, _latest_id(suite, newest))
         context |= shown_run(latest)
         # It may have ended between the two reads, and the page then stops asking for news.
         history.items[:] = [latest.run if run.id == latest.run.id else run for run in history.items]
         context["previous"] = [
-            previous_run(run, chain(history.items[number:], runs_from(suite.id, history.next_cursor)))
+            previous_run(run, chain(history.items[number:], runs_from(suite.id, history.next_cursor, branch)))
             for number, run in enumerate(history.items, 1)
         ]
     return context if suite.source else context | workbench(suite)

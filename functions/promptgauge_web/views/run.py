@@ -6,7 +6,7 @@ from typing import Any
 
 from promptgauge.analysis.standing import previous_of
 from promptgauge.http import services
-from promptgauge.http.request import current_backend
+from promptgauge.http.request import current_backend, current_caller
 from promptgauge.jobs.quota import Quota
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Run
@@ -35,7 +35,7 @@ def shown_run(view: StoredRun) -> dict[str, Any]:
         "address": run_address(run),
         **pace_of(view.record),
         "from_file": view.record.local,
-        "may_run": services.plan().may_run,
+        "may_run": services.plan().may_run and current_caller().may("editor"),
         "overview": overview_of(report_of(view)) if run.ended else None,
         "could_stop": could_have_stopped(run, None, GateRules(), "Stop early"),
         "board": board_of(view, selection),
@@ -51,10 +51,13 @@ def pace_of(record: JobRecord) -> dict[str, Any]:
     return {"cancelling": record.cancelling, "used_allowance": quota.limit if waiting else None}
 
 
-def runs_from(suite_id: str, cursor: str | None) -> Iterator[Run]:
+def runs_from(suite_id: str, cursor: str | None, branch: str = "") -> Iterator[Run]:
     """Back in time, and read only as far as needed."""
     while cursor:
-        runs = services.runs().page(suite_id, cursor, limit=_RUNS_A_STEP)
+        if branch:
+            runs = services.branches().page(suite_id, branch, cursor, _RUNS_A_STEP)
+        else:
+            runs = services.runs().page(suite_id, cursor, limit=_RUNS_A_STEP)
         yield from runs.items
         cursor = runs.next_cursor
 

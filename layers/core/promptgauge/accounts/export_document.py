@@ -13,6 +13,7 @@ from promptgauge.model.errors import NotFound
 from promptgauge.model.inputs.attachment import media_type_of
 from promptgauge.model.service.account import Account
 from promptgauge.model.shape import FORMAT_VERSION
+from promptgauge.runs.branches import Branches
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.attachments import AttachmentStore
@@ -30,6 +31,7 @@ def export_document(backend: Backend, account: Account) -> Iterator[bytes]:
     data = _AccountData(backend, account.id)
     sections: dict[str, Iterable[bytes]] = {
         "members": map(to_json, Members(backend, account).all()),
+        "reservedBranches": map(to_json, Branches(backend, account.id).reservations()),
         "suites": data.suites(),
         "cases": data.cases(),
         "runs": data.of_runs(lambda view: [to_json(view.run.model_dump() | {"spec": view.spec})]),

@@ -22,6 +22,7 @@ from promptgauge.storage.repositories.jobs import JobRecord, active_jobs, deacti
 from promptgauge.storage.repositories.layout import account_path, exports_path, run_path, suite_path
 from promptgauge.storage.repositories.marks import MarkStore
 from promptgauge.storage.repositories.preferences import PreferenceStore, judging_records
+from promptgauge.storage.repositories.pushes import push_records
 from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer
 from promptgauge.storage.repositories.suites import SuiteStore
 from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
@@ -110,6 +111,14 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
         table.delete_all([*(deactivation(job).key for job in active_jobs(table, self._account_id)), own])
 
     def _suite(self, suite_id: str) -> Iterator[int]:
+        # First, since a push that is going may yet add a run.
+        pushes = push_records(self.backend.table, self._account_id, suite_id)
+        for push in pushes.all():
+            if lease_wait_s(self.backend, push):
+                yield _WAIT_FOR_LEASE_S
+            yield from self._empty(run_path(self._account_id, suite_id, push.push.run_id))
+            self.backend.table.delete_all([deactivation(push.job).key])
+            pushes.delete([push.job.id])
         records = run_records(self.backend.table, self._account_id, suite_id)
         for record in records.all():
             job = record.job

@@ -27,6 +27,10 @@ def steps_of(backend: Backend, job: Job) -> Steps:
             from promptgauge.suites.import_steps import ImportSteps
 
             return ImportSteps(backend, job)
+        case "push":
+            from promptgauge.runs.pushes.steps import PushSteps
+
+            return PushSteps(backend, job)
         case "sweep":
             from promptgauge.improve.steps import SweepSteps
 

@@ -13,6 +13,7 @@ from promptgauge.model.errors import Conflict, InvalidInput, NotFound, StorageEr
 from promptgauge.model.service.account import LOCAL_ACCOUNT_ID, Account
 from promptgauge.model.service.member import Member, Role, lowest
 from promptgauge.model.service.plan import Plan
+from promptgauge.runs.branches import Branches
 from promptgauge.runs.marks import Marks
 from promptgauge.runs.reader import RunReader
 from promptgauge.suites.attachments import Attachments
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from promptgauge.improve.starter import SweepStarter
     from promptgauge.runs.pairwise.reader import JudgingReader
     from promptgauge.runs.pairwise.starter import JudgingStarter
+    from promptgauge.runs.pushes.starter import Pushes
     from promptgauge.runs.starter import RunStarter
 
 
@@ -123,7 +125,17 @@ def runs() -> RunReader:
 def run_starter() -> "RunStarter":
     from promptgauge.runs.starter import RunStarter
 
-    return RunStarter(current_backend(), current_account())
+    return RunStarter(current_backend(), current_account(), current_caller())
+
+
+def pushes() -> "Pushes":
+    from promptgauge.runs.pushes.starter import Pushes
+
+    return Pushes(current_backend(), current_caller())
+
+
+def branches() -> Branches:
+    return Branches(current_backend(), current_account().id)
 
 
 def judgings(suite_id: str) -> "JudgingReader":

@@ -26,3 +26,5 @@ class Report(NamedTuple):
     comparison: Comparison | None = None
     gate: Gate | None = None
     baseline: RunView | None = None
+    # Where the team can see it.
+    url: str | None = None

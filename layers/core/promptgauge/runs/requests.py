@@ -4,6 +4,7 @@ from pydantic import Field
 
 from promptgauge.model.inputs.suite import MAX_RUBRIC_CHARS
 from promptgauge.model.inputs.variant import ModelId
+from promptgauge.model.results.git import Git, Label
 from promptgauge.model.results.run import MAX_IN_FLIGHT, MAX_REPEAT, RunSpec, Subset
 from promptgauge.model.results.stopping import FewerCases
 from promptgauge.model.shape import Shape
@@ -14,6 +15,7 @@ class CostCap(Shape):
 
 
 class RegradeRequest(CostCap):
+    label: Label | None = None
     judge_model: ModelId | None = None
     max_concurrency: int | None = Field(default=None, ge=1, le=MAX_IN_FLIGHT)
 
@@ -35,3 +37,5 @@ class UploadedRunRequest(FewerCases):
     spec: RunSpec
     batches: int = Field(ge=1, le=100_000)
     partial: Subset | None = None
+    label: Label | None = None
+    git: Git | None = None

@@ -20,17 +20,19 @@ from promptgauge.model.results.run import Progress, Run, RunSpec
 from promptgauge.model.results.stopping import FewerCases
 from promptgauge.model.service.account import Account
 from promptgauge.model.service.job import Job
+from promptgauge.model.service.member import SignedIn
+from promptgauge.runs.branches import Branches
 from promptgauge.runs.freeze import freeze
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.regrade import with_todays_checks
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, UploadedRunRequest
 from promptgauge.runs.resume import calls_left, run_the_rest
 from promptgauge.runs.view import StoredRun
-from promptgauge.storage.backends.table import Item, Put, Write
+from promptgauge.storage.backends.table import Write
 from promptgauge.storage.repositories.frozen import Manifest
 from promptgauge.storage.repositories.idempotency import IdempotencyKey
 from promptgauge.storage.repositories.jobs import activation, job_record
-from promptgauge.storage.repositories.runs import RunRecord, run_records, suite_pointer
+from promptgauge.storage.repositories.runs import RunRecord, run_creation, run_records
 from promptgauge.storage.repositories.suites import SuiteStore
 
 # A run of more cases than this is counted and frozen by Prepare, and not while its request waits.
@@ -40,8 +42,8 @@ _CASES_A_REQUEST = 50
 class RunStarter:
     """`key` is a request's `Idempotency-Key`."""
 
-    def __init__(self, backend: Backend, account: Account) -> None:
-        self._backend, self._account = backend, account
+    def __init__(self, backend: Backend, account: Account, caller: SignedIn | None = None) -> None:
+        self._backend, self._account, self._caller = backend, account, caller
         self.plan = backend.plan_of(account)
         self._suites = SuiteStore(backend.table, account.id)
 
@@ -58,7 +60,7 @@ class RunStarter:
             models = [Model(id=model_id) for model_id in dict.fromkeys(request.models)]
             prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
             spec = _judged(RunSpec(variants=variants_of(prompts, models), repeat=request.repeat), suite, request)
-            record = self.draft(suite, spec)
+            record = self.draft(suite, spec, label=request.label)
             self._take_fewer(record, spec, request)
             return self._admit(record, spec, self._own_cases(record), suite.case_count, idempotency)
 
@@ -68,7 +70,9 @@ class RunStarter:
         suite = self._suites.get(suite_id)
 
         def begin(idempotency: IdempotencyKey) -> str:
-            record = self.draft(suite, request.spec)
+            record = self.draft(suite, request.spec, label=request.label)
+            record.run.git = request.git
+            record.on_reserved_branch = Branches(self._backend, self._account.id).check(request.git, record.key_id)
             record.upload, record.run.partial = (upload_id, request.batches), request.partial
             self._take_fewer(record, request.spec, request)
             return self._admit(record, request.spec, self._suites.uploaded(suite_id, *record.upload), None, idempotency)
@@ -81,7 +85,7 @@ class RunStarter:
         def begin(idempotency: IdempotencyKey) -> str:
             _require_ended_and_hosted(source.record, "regrade")
             spec = _judged(source.spec.model_copy(), suite, request)
-            record = self.draft(suite, spec, source.run)
+            record = self.draft(suite, spec, source.run, request.label)
             count = max(suite.case_count, source.frozen.manifest.cases)
             today = self._own_cases(record)
             cases = with_todays_checks(source, today) if self._counts_now(count) else source.cases()
@@ -110,18 +114,22 @@ class RunStarter:
 
         return self._once(suite_id, key, f"resume {run_id} {request}", begin)
 
-    def draft(self, suite: Suite, spec: RunSpec, regrade_of: Run | None = None) -> RunRecord:
+    def draft(self, suite: Suite, spec: RunSpec, regrade_of: Run | None = None, label: str | None = None) -> RunRecord:
         job = Job(kind="run", account_id=self._account.id, suite_id=suite.id, id=new_id())
         run = Run(id=job.id, suite_id=suite.id, suite_name=suite.name, created_at=self._backend.clock.stamp())
         run.models = list(dict.fromkeys(variant.model.id for variant in spec.variants))
         run.judge_model = spec.judge.id if spec.judge else None
+        run.label, run.author = label or None, self._caller.member.email if self._caller else None
         if regrade_of:
+            # On no branch, since anyone could otherwise move a branch's baseline by grading it again.
+            run.git = regrade_of.git and regrade_of.git.model_copy(update={"branch": None})
             # Grading outputs again does not make them whole, nor fit to be a baseline.
             run.regrade_of, run.models, run.partial = regrade_of.id, regrade_of.models, regrade_of.partial
             run.held_to_baseline = False if regrade_of.held_to_baseline is False else None
             run.seed, run.stopped_early = regrade_of.seed, regrade_of.stopped_early
             run.stop_rule = regrade_of.stop_rule and regrade_of.stop_rule.model_copy(update={"pick": False})
-        return RunRecord(job=job, plan=self.plan, attempt_at=self._backend.clock.now(), run=run)
+        key_id = self._caller.key_id if self._caller else None
+        return RunRecord(job=job, plan=self.plan, attempt_at=self._backend.clock.now(), run=run, key_id=key_id)
 
     def begin(
         self,
@@ -142,8 +150,7 @@ class RunStarter:
             self._suites.write_within(
                 job.suite_id,
                 *writes(counted),
-                run_records(backend.table, job.account_id, job.suite_id).creation(job.id, record),
-                Put(Item(suite_pointer(job.account_id, job.id), job.suite_id.encode())),
+                *run_creation(backend.table, record),
                 self._suites.run_counted(job.suite_id),
                 activation(job),
             )
@@ -188,6 +195,7 @@ class RunStarter:
             record.window, record.settled = 0, Progress(total=record.settled.total)
             run = record.run
             run.status, run.error, run.finished_at, run.summary, run.halted = "queued", None, None, None, []
+            run.label = given.run.label
             run.notes, run.held_to_baseline = given.run.notes if local else [], given.run.held_to_baseline
 
         view.frozen.put_manifest(manifest)

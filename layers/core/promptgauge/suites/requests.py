@@ -51,6 +51,8 @@ class RemoteSuiteRequest(Shape):
     """The suite of a file that stays with its sender. Requests with the same `source` get the same suite."""
 
     source: Annotated[str, StringConstraints(min_length=1, max_length=4000)]
+    # What it was known by before its repository. That suite takes the new source, and keeps its runs.
+    former_source: Annotated[str, StringConstraints(max_length=4000)] = ""
     name: Name
     description: Description = ""
     case_count: int = Field(default=0, ge=0, le=1 << 31)

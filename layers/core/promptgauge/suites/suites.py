@@ -9,7 +9,7 @@ from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
 from promptgauge.model.inputs.attachment import attachments_in
 from promptgauge.model.inputs.case import Aliases, Case
-from promptgauge.model.inputs.suite import Suite
+from promptgauge.model.inputs.suite import GIT, REMOTE, Suite
 from promptgauge.model.service.account import Account
 from promptgauge.model.shape import Page
 from promptgauge.storage.backends.table import LAST
@@ -19,7 +19,6 @@ from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
 from promptgauge.suites.attachments import Attachments
 from promptgauge.suites.requests import CaseChanges, CaseRequest, RemoteSuiteRequest, SuiteChanges, SuiteRequest
 
-REMOTE = "remote:"
 # What one transaction of DynamoDB takes, with room to spare.
 _GROUP_CASES = 90
 _GROUP_BYTES = 3_000_000
@@ -140,6 +139,8 @@ class Suites:
             suite.name, suite.description, suite.case_count = request.name, request.description, request.case_count
 
         require_paid(self._plan)
+        if request.source.startswith(GIT) and request.former_source and not request.former_source.startswith(GIT):
+            self._store.known_as(REMOTE + request.source, REMOTE + request.former_source)
         draft = Suite(
             id=new_id(), name=request.name, source=REMOTE + request.source, created_at=self._backend.clock.stamp()
         )

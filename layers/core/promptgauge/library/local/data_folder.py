@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -10,15 +10,18 @@ from promptgauge.analysis.standing import newest_baseline, standing_of
 from promptgauge.hosting.local import open_backend
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.drivers.threads import ThreadDriver
+from promptgauge.library.checkout import known_by
 from promptgauge.model.clock import Clock, new_id
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS, Suite
+from promptgauge.model.results.git import BRANCH
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.service.account import LOCAL_ACCOUNT_ID, Account
 from promptgauge.model.service.job import Job
 from promptgauge.model.service.plan import Plan
 from promptgauge.model.service.settings import read_settings
+from promptgauge.runs.branches import Branches, no_baseline_on
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.suites import SuiteStore
@@ -30,6 +33,7 @@ class DataFolder:
     """The store is opened when it is first used, so that reading results files needs none."""
 
     def __init__(self, env: Mapping[str, str], *, rpm: int | None = None, clock: Clock | None = None) -> None:
+        self._known_by = cache(known_by)
         self.env, self.rpm, self._clock = env, rpm, clock or Clock()
         self.account = Account(id=LOCAL_ACCOUNT_ID, email="", plan="owner", created_at=self._clock.stamp())
 
@@ -54,6 +58,11 @@ class DataFolder:
         assert isinstance(self.backend.driver, ThreadDriver)
         return self.backend.driver.holding(job)
 
+    def suite_at(self, source: str) -> Suite | None:
+        """Clones of a repository share one, except that a clone which already had a history of its own keeps it."""
+        shared = self.suites.known_as(self._known_by(source), source)
+        return shared and (self.suites.of_source(source) or shared)
+
     def suite_of(self, evaluation: Evaluation, cases: int) -> Suite:
         """Its record, made or brought up to date."""
         described = {
@@ -61,8 +70,10 @@ class DataFolder:
             "description": evaluation.description,
             "case_count": cases,
         }
-        fresh = Suite(id=new_id(), source=evaluation.source, created_at=self.backend.clock.stamp(), **described)
-        suite = self.suites.of_source(evaluation.source) or self.suites.create(fresh)
+        fresh = Suite(
+            id=new_id(), source=self._known_by(evaluation.source), created_at=self.backend.clock.stamp(), **described
+        )
+        suite = self.suite_at(evaluation.source) or self.suites.create(fresh)
         if any(getattr(suite, name) != value for name, value in described.items()):
             return self.suites.update(suite.id, lambda stored: vars(stored).update(described))
         return suite
@@ -97,6 +108,8 @@ class DataFolder:
 
     def find(self, reference: str | Path) -> RunView:
         """As `stored`, or a results file."""
+        if isinstance(reference, str) and reference.startswith(BRANCH):
+            return self._on_branch(reference, self.folder_suite())
         if isinstance(reference, Path) or Path(reference).suffix:
             from promptgauge.formats.results.file import ResultsFile
 
@@ -120,12 +133,20 @@ class DataFolder:
 
     def baseline(self, reference: str | Path, source: str, *, but: str = "") -> RunView:
         """As `find`, for a gate: there `latest` and `previous` both mean the newest run that may be a baseline."""
+        if str(reference).startswith(BRANCH):
+            return self._on_branch(str(reference), self.suite_at(source), but)
         if reference not in RECENT:
             return self.find(reference)
-        runs = self.runs(self.suites.of_source(source))
+        runs = self.runs(self.suite_at(source))
         if chosen := newest_baseline(run for run in runs if run.id != but):
             return self.reader.view(chosen.suite_id, chosen.id)
         raise NotFound(
             "This suite has no earlier completed run of all its cases. "
             "Run it once without --baseline or a filter, or name a results file."
         )
+
+    def _on_branch(self, reference: str, suite: Suite | None, but: str = "") -> StoredRun:
+        branch = reference.removeprefix(BRANCH)
+        if suite is None:
+            raise no_baseline_on(branch)
+        return Branches(self.backend, LOCAL_ACCOUNT_ID).baseline(suite.id, branch, but=but)

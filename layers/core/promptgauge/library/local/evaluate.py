@@ -51,6 +51,8 @@ def evaluate(
     margin: float | None = None,
     seed: int | None = None,
     resume: Outcome | str | None = None,
+    label: str | None = None,
+    push: str | None = None,
 ) -> Outcome:
     """Runs a suite file, Python objects, or a file with some of its parts replaced. The run is stored.
 
@@ -98,10 +100,15 @@ def evaluate(
         record=Path(record) if record else None,
         replay=Path(replay) if replay else None,
         on_note=warnings.warn,
+        label=label,
+        push=push,
     )
     outcome = runner.evaluate(request) if resume is None else runner.resume(_reference(resume), request)
-    for path in outcome.reports:
-        outcome.write(path)
+    try:
+        outcome = runner.shared(outcome)
+    finally:
+        for path in outcome.reports:
+            outcome.write(path)
     return outcome
 
 

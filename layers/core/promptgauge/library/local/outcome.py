@@ -18,6 +18,7 @@ from promptgauge.library.local.earlier import since_baseline, since_previous
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.gate import GateRules
+from promptgauge.model.results.git import BRANCH
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.results.summary import Summary
@@ -41,6 +42,8 @@ class Outcome:
     rules: GateRules = field(default_factory=GateRules)
     find_earlier: Callable[[], Earlier | None] = lambda: None
     baseline: RunView | None = None
+    # Its page on a deployment, or that of its comparison with a baseline there.
+    url: str | None = None
 
     @cached_property
     def earlier(self) -> Earlier | None:
@@ -73,7 +76,9 @@ class Outcome:
     def write(self, path: str | Path) -> None:
         """A report, in the format that the extension names."""
         refuse_overwriting([Path(path)], inputs_of(self.view))
-        write_report(self.view, Path(path), comparison=self.comparison, gate=self.gate, baseline=self.baseline)
+        write_report(
+            self.view, Path(path), comparison=self.comparison, gate=self.gate, baseline=self.baseline, url=self.url
+        )
 
     def print(self, *, table: bool = True, verbose: bool = False) -> None:
         """One screen, or with `verbose` every figure. Without `table`, no case is listed."""
@@ -147,8 +152,9 @@ class Conclusion:
             if baseline.run.id == run_id:
                 raise InvalidInput(f"Run {run_id} cannot be its own baseline.")
             # A resume must meet the same run, from any folder.
-            by_id = rules.baseline in (*RECENT, baseline.run.id)
-            rules = GateRules(baseline=baseline.run.id if by_id else str(Path(rules.baseline).absolute())).over(rules)
+            by_id = rules.baseline in (*RECENT, baseline.run.id) or rules.baseline.startswith(BRANCH)
+            here = baseline.run.id if by_id else str(Path(rules.baseline).absolute())
+            rules = GateRules(baseline=getattr(baseline, "address", here)).over(rules)
         self.rules = rules
 
     def measure(self, view: RunView) -> Outcome:

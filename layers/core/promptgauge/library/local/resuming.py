@@ -25,9 +25,11 @@ def resumable_run(data: DataFolder, reference: str, request: EvalRequest) -> Sto
     suite = None
     if reference in RECENT and (request.config or request.datasets or request.rows is not None):
         source = suite_source(request)
-        if (suite := data.suites.of_source(source)) is None:
+        if (suite := data.suite_at(source)) is None:
             raise NotFound(f"{source} has no run to resume.")
     view = data.stored(reference, suite)
+    if view.run.pushed:
+        raise Conflict("This run was pushed from another machine: resume it there.")
     if not view.record.local:
         raise Conflict("This run was started through the API or the web app: resume it there.")
     refuse_changes(view.record.origin, request)

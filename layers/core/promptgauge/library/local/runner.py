@@ -24,12 +24,14 @@ from promptgauge.library.local.fewer_cases import fewer_cases, refuse_other_rule
 from promptgauge.library.local.interrupts import wait_for
 from promptgauge.library.local.origin import as_then, origin_of
 from promptgauge.library.local.outcome import Conclusion, Outcome, refuse_overwriting
+from promptgauge.library.local.provenance import describe
 from promptgauge.library.local.resuming import reread_for_resume, resumable_run
-from promptgauge.model.errors import InvalidInput, NotFound
+from promptgauge.model.errors import InvalidInput, NotFound, PromptgaugeError
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.gate import GateRules
+from promptgauge.model.results.git import BRANCH, label_of
 from promptgauge.model.results.run import Progress, Run, RunSpec, RunView
 from promptgauge.model.wording import count
 from promptgauge.providers.cache.replies import ReplyCache
@@ -73,6 +75,13 @@ class Runner:
     # For a run that ends longer work: the limit and the recording that it shares with that work.
     calls: CallLimit | None = None
     extend_recording: bool = False
+    label: str | None = None
+    # A deployment's address: to store the run there afterwards, or because it runs there.
+    push: str | None = None
+    remote: str | None = None
+
+    def __post_init__(self) -> None:
+        self.label = label_of(self.label)
 
     def evaluate(self, request: EvalRequest) -> Outcome:
         evaluation = load_evaluation(request, extensions=True)
@@ -83,6 +92,10 @@ class Runner:
         from promptgauge.library.local.regrading import cases_left_behind, todays_grading
 
         source = self.data.find(reference)
+        if source.run.pushed and isinstance(source, StoredRun):
+            raise InvalidInput(
+                "This run was pushed from another machine, and its checks are not run here. Regrade it there."
+            )
         evaluation, reread = todays_grading(self.data, source, request)
         if gone := cases_left_behind(evaluation, source):
             self.on_note(f"old checks apply to {count(gone, 'case')} that the suite no longer has.")
@@ -115,7 +128,7 @@ class Runner:
         refuse_other_rule(view, request, conclusion.rules, conclusion.baseline)
         kept._refuse_overwriting(conclusion, local, record)
         conclusion.keep_with(record)
-        view.run.notes = kept._notes(local)
+        view.run.notes, view.run.label = kept._notes(local), self.label or view.run.label
         spec.max_concurrency = request.max_concurrency or spec.max_concurrency
         following = record.job.model_copy(update={"attempt": record.job.attempt + 1})
 
@@ -137,9 +150,39 @@ class Runner:
             if len(evaluation.spec.variants) < 2 and self.gate.baseline is None:
                 raise InvalidInput("--metric preference needs a --baseline, or two or more prompts or models.")
             pairwise = self.pairwise_judge(evaluation, extend_recording=True)
+        baseline = self.baseline or self._ask_deployment(evaluation)
         return Conclusion(
-            self.data, evaluation.source, self.gate, reports, baseline=self.baseline, run_id=run_id, pairwise=pairwise
+            self.data, evaluation.source, self.gate, reports, baseline=baseline, run_id=run_id, pairwise=pairwise
         )
+
+    def shared(self, outcome: Outcome) -> Outcome:
+        """Pushes it if that was asked for, and adds its address."""
+        if not self.push:
+            return outcome
+        from promptgauge.library.local.sharing import link_to, push
+
+        try:
+            there = push(self.push, self.data, outcome.view)
+        except PromptgaugeError as refusal:
+            kept = f"The run is kept here. To push it: promptgauge push {outcome.run.id} --remote URL"
+            refusal.detail = f"{refusal.detail}\n{kept}"
+            refusal.args = (refusal.detail,)
+            raise
+        return replace(outcome, url=link_to(there, outcome.baseline, outcome.rules))
+
+    def _ask_deployment(self, evaluation: Evaluation) -> RunView | None:
+        """Whether it would take the run. Returns the baseline, if that is there."""
+        url, named, env = self.push or self.remote, self.gate.baseline or "", self.data.env
+        is_address = named.startswith(("https://", "http://"))
+        if not url and not is_address:
+            return None
+        from promptgauge.library.local import sharing
+
+        if self.push:
+            sharing.check_pushable(self.push, evaluation, env, self.on_note)
+        if url and named.startswith(BRANCH):
+            return sharing.branch_baseline(url, evaluation, named.removeprefix(BRANCH), env)
+        return sharing.run_at(named, env) if is_address else None
 
     def pairwise_judge(self, evaluation: Evaluation, *, extend_recording: bool = False) -> "PairwiseJudge":
         from promptgauge.library.local.pairwise import PairwiseJudge
@@ -175,6 +218,7 @@ class Runner:
             record.code = {} if source else code_digests(spec.variants, local)
             self._refuse_overwriting(conclusion, local, record)
             record.run.notes = self._notes(local)
+            describe(record, evaluation, source.run if source else None)
             record.inputs = sorted(str(path.absolute()) for path in local.inputs if path.suffix.lower() in FORMATS)[
                 :_INPUTS_KEPT
             ]
@@ -186,9 +230,9 @@ class Runner:
 
         with self.open_cache(evaluation, extend=self.extend_recording) as cache:
             try:
-                suite = data.suites.of_source(evaluation.source) or data.suite_of(evaluation, 0)
+                suite = data.suite_at(evaluation.source) or data.suite_of(evaluation, 0)
                 starter = RunStarter(data.backend, data.account)
-                record = starter.draft(suite, spec, source.run if source else None)
+                record = starter.draft(suite, spec, source.run if source else None, self.label)
                 record.local, record.driven, record.run.suite_name = True, True, evaluation.name
                 record.run.partial = record.run.partial or evaluation.subset
                 if request and conclusion:

@@ -4,7 +4,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import to_json
 
@@ -41,7 +41,17 @@ class RemoteRun:
 
     def __init__(self, api: Connection, run: Run) -> None:
         self._api, self._route = api, run_route(run)
-        self.run = run
+        self.run, self.url = run, api.url
+
+    @property
+    def address(self) -> str:
+        """Of its page."""
+        return f"{self.url}/app/evals/{self.run.suite_id}/runs/{self.run.id}"
+
+    def fetched(self) -> Self:
+        """Reads it all now, so that the connection can be closed."""
+        _ = self.spec, self._cases, self._results
+        return self
 
     @cached_property
     def spec(self) -> RunSpec:

@@ -1,17 +1,17 @@
 """Runs a suite file on a deployment. Its cases go up as that run's own, so parallel CI jobs never meet."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from promptgauge.checks import catalogue as checks
+from promptgauge.library.checkout import checkout_of
 from promptgauge.library.remote.attachments import send_attachments
 from promptgauge.library.remote.client import Client, case_batches
 from promptgauge.library.remote.connection import received
+from promptgauge.library.remote.suites import open_suite
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.attachment import attachments_in, usable
-from promptgauge.model.inputs.suite import MAX_NAME_CHARS
 from promptgauge.model.results.run import Run
 from promptgauge.model.results.stopping import FewerCases
 from promptgauge.providers import catalogue as providers
@@ -19,7 +19,9 @@ from promptgauge.providers import catalogue as providers
 _NAMES_SHOWN = 10
 
 
-def start_remote(client: Client, evaluation: Evaluation, fewer: FewerCases | None = None) -> Run:
+def start_remote(
+    client: Client, evaluation: Evaluation, fewer: FewerCases | None = None, label: str | None = None
+) -> Run:
     """Reads every case first, so that nothing is sent of a suite that cannot run there."""
     refused = dict.fromkeys(_local_only(evaluation))
     count, files = 0, set[str]()
@@ -36,21 +38,19 @@ def start_remote(client: Client, evaluation: Evaluation, fewer: FewerCases | Non
     if not count:
         raise InvalidInput("A run needs something to test.", title="Add at least one test case")
 
-    described = {
-        "source": _portable(evaluation.source),
-        "name": evaluation.name.strip()[:MAX_NAME_CHARS] or "Suite",
-        "description": evaluation.description[:4000],
-        "caseCount": count,
-    }
-    suite = client.api.send("POST", "/api/remote-evaluations", described)
-    send_attachments(client.api, suite["id"], sorted(files), evaluation.local.attached)
-    upload, sent = f"/api/evaluations/{suite['id']}/uploads/{new_id()}", 0
+    suite_id = open_suite(client.api, evaluation.source, evaluation.name, evaluation.description, count)
+    checkout = checkout_of(evaluation.source)
+    git = checkout.state(evaluation.local.inputs, evaluation.local.env) if checkout else None
+    send_attachments(client.api, suite_id, sorted(files), evaluation.local.attached)
+    upload, sent = f"/api/evaluations/{suite_id}/uploads/{new_id()}", 0
     for batch in case_batches(case.model_dump_json(exclude_defaults=True).encode() for case in evaluation.cases):
         client.api.send("PUT", f"{upload}/batches/{sent}", batch)
         sent += 1
     request = {
         "spec": evaluation.spec,
         "batches": sent,
+        **({"label": label} if label else {}),
+        **({"git": git} if git else {}),
         **(fewer.model_dump(exclude_defaults=True) if fewer else {}),
         **({"partial": evaluation.subset} if evaluation.subset else {}),
     }
@@ -66,10 +66,3 @@ def _local_only(evaluation: Evaluation) -> Iterator[str]:
             yield f"the prompt function {variant.prompt.title}"
     if spec.judge:
         yield from providers.local_only(spec.judge)
-
-
-def _portable(source: str) -> str:
-    """In a git checkout, a path from the checkout's name: the same on every machine, and so one history."""
-    path = Path(source)
-    root = next((folder for folder in path.parents if path.is_absolute() and (folder / ".git").exists()), None)
-    return path.relative_to(root.parent).as_posix() if root else source

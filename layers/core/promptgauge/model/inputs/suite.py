@@ -9,6 +9,10 @@ from promptgauge.model.shape import Shape
 
 DEFAULT_TEMPLATE = "Answer this request:\n{{input}}"
 DEFAULT_RUBRIC = "Rate the response for accuracy, completeness and clarity."
+# Opens the source of a suite whose file stays with those who send its runs.
+REMOTE = "remote:"
+# Opens the source of a suite that is known by its repository: `git:HOST/PATH:FILE`.
+GIT = "git:"
 MAX_NAME_CHARS = 120
 MAX_RUBRIC_CHARS = 4000
 
@@ -26,3 +30,7 @@ class Suite(Shape):
     created_at: datetime
     case_count: int = 0
     run_count: int = 0
+
+    @property
+    def kept_in(self) -> str:
+        return (self.source or "").removeprefix(REMOTE).removeprefix(GIT)

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Model, Variant
+from promptgauge.model.results.git import Git, Label
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.stopping import Pick, StoppedEarly, StopRule
 from promptgauge.model.results.summary import Summary
@@ -108,6 +109,12 @@ class Run(Shape):
     created_at: datetime
     finished_at: datetime | None = None
     suite_name: str = ""
+    label: Label | None = None
+    # An email: on a deployment, of the member whose key or session made it; on a user's machine, git's.
+    author: str | None = None
+    git: Git | None = None
+    # Made on another machine. Nothing that it names is ever run here.
+    pushed: bool = False
     models: list[str] = Field(default_factory=list)
     judge_model: str | None = None
     # The run whose outputs this one graded again.
@@ -136,6 +143,11 @@ class Run(Shape):
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+    @property
+    def tags(self) -> list[str]:
+        """What people tell it from other runs by."""
+        return [tag for tag in (self.label, self.git.short if self.git else None, self.author) if tag]
 
     def set_summary(self, summary: Summary) -> None:
         self.summary = summary

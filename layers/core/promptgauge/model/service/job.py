@@ -10,7 +10,7 @@ StepName = Literal["prepare", "generate", "judge", "summarise", "fail"]
 class Job(Shape):
     """Ids only: a state machine's history outlives the account."""
 
-    kind: Literal["run", "sweep", "purge", "export", "import", "judging"]
+    kind: Literal["run", "sweep", "purge", "export", "import", "judging", "push"]
     account_id: str
     suite_id: str = ""
     id: str

@@ -41,7 +41,9 @@ def _lines(report: Report) -> Iterator[str]:
     yield f"### {_prose(found.sentence)}"
     if gate := report.gate:
         yield from _list(f"**{gate.headline}**", map(_prose, gate.reasons))
-    yield from ("", f"{_code(view.run.suite_name or view.run.id)} · {found.tally}")
+    yield from ("", " · ".join([*map(_code, [view.run.suite_name or view.run.id, *view.run.tags]), found.tally]))
+    if report.url:
+        yield from ("", f"[Open the {'comparison' if '/app/compare' in report.url else 'run'}](<{report.url}>)")
     yield from _table(
         ["Variant", "Pass rate", "95% interval", "Graded", "Errors"],
         (

@@ -72,10 +72,11 @@ def write_report(
     comparison: Comparison | None = None,
     gate: Gate | None = None,
     baseline: RunView | None = None,
+    url: str | None = None,
 ) -> None:
     """Replaces the file whole or not at all, so it may be the very baseline or results file being read."""
     check_report_path(path)
-    replace_file(path, FORMATS[path.suffix.lower()].render(Report(view, comparison, gate, baseline)))
+    replace_file(path, FORMATS[path.suffix.lower()].render(Report(view, comparison, gate, baseline, url)))
 
 
 def replace_file(path: Path, chunks: Iterable[bytes]) -> None:

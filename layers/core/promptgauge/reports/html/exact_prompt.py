@@ -22,12 +22,14 @@ class ExactPrompt:
     note: str = ""
 
 
-def exact_prompt(prompt: Prompt, case: Case, result: Result) -> ExactPrompt:
+def exact_prompt(prompt: Prompt, case: Case, result: Result, *, pushed: bool = False) -> ExactPrompt:
     """For a result that holds no prompt, it is made again from the run's frozen case and variant."""
     if result.prompt:
         return ExactPrompt(_passages(result.prompt))
     if case.provider_output is not None:
         return ExactPrompt(note="The case gave its own output, so no prompt was sent.")
+    if pushed:
+        return ExactPrompt(note="The machine that pushed this run did not store this prompt.")
     if prompt.function:
         return ExactPrompt(note="A function on the machine that ran this made the prompt, so it cannot be shown.")
     if env_in(prompt, case):

@@ -31,7 +31,7 @@ def html_page(report: Report) -> Iterator[bytes]:
     names = list(prompts)
     templates = environment(
         thumbnail_url=inline_thumbnails(view),
-        prompt_of=lambda case, result: exact_prompt(prompts[result.variant], case, result),
+        prompt_of=lambda case, result: exact_prompt(prompts[result.variant], case, result, pushed=view.run.pushed),
     )
     counts = Counter(kind for _, repeats in by_case(view.scores()) for kind in kinds_of(repeats))
     opening, _, closing = templates.render_template(

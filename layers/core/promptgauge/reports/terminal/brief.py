@@ -62,7 +62,7 @@ class Brief:
         found, run = self._found, self.view.run
         if self.against_baseline:  # a CI log is read from the top
             screen.say(found.sentence, f"bold {COLOURS[found.tone]}")
-        screen.say(" · ".join(filter(None, [run.suite_name, f"run {run.id}"])), "bold")
+        screen.say(" · ".join(filter(None, [run.suite_name, f"run {run.id}", run.label])), "bold")
         screen.say(found.tally)
         unfinished = [] if self.against_baseline or standing_of(run).finished else [found.sentence]
         screen.notes(_first(unfinished + found.notes, room))

@@ -25,7 +25,8 @@ def print_comparison(
     """For the variants of one run, give that run twice."""
     screen = Screen(file)
     screen.say(comparison.sentence, f"bold {COLOURS[comparison_tone(comparison)]}")
-    screen.say(f"Baseline {baseline.run.id} · candidate {candidate.run.id}", QUIET)
+    old, new = (f"{run.id} ({', '.join(run.tags)})" if run.tags else run.id for run in (baseline.run, candidate.run))
+    screen.say(f"Baseline {old} · candidate {new}", QUIET)
     screen.notes(reason for reason in comparison_gate(comparison).reasons if reason != comparison.sentence)
     if edits := edits_between(baseline, candidate):
         screen.heading("What changed")

@@ -39,7 +39,7 @@ def print_run(
     screen, found = Screen(file), highlights.highlights_of(view, comparison)
     summary, errors = found.summary, found.errors
     screen.say(found.sentence, f"bold {COLOURS[found.tone]}")
-    screen.say(" · ".join(filter(None, [view.run.suite_name, f"run {view.run.id}"])), QUIET)
+    screen.say(" · ".join(filter(None, [view.run.suite_name, f"run {view.run.id}", *view.run.tags])), QUIET)
     screen.say(found.tally)
     screen.notes(found.notes)
     if view.spec.rubric:

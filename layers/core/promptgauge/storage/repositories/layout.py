@@ -1,10 +1,12 @@
 """Where things are kept. A partition's name is also the folder of its blobs, so one path finds all that belongs to it.
 
 accounts/A                     suite/S, cases-in/S, runs-in/S, source/…, suite-of/R, once/…, quota/…,
-                               key/K, session/…, export/E, download/D, purge/A, sweep/W, sweep-spec/W, iteration/W/N
+                               key/K, session/…, reservation/…,
+                               export/E, download/D, purge/A, sweep/W, sweep-spec/W, iteration/W/N
 accounts/A/gone                tombstones
 accounts/A/suites/S            case/C, run/R, upload/U/N, mark/R/N, file/F, import/F, hide/F,
                                judging/J, preference/J/N-N
+                               push/P, push-of/R, on-branch/…/R
 accounts/A/suites/S/runs/R     results by position; blobs: spec, cases/N, scores/N
 directory                      account/A (with its members), email/…, member/…/A, person/…, identity/…
 active                         jobs that have not ended

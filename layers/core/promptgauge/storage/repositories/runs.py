@@ -12,10 +12,10 @@ from promptgauge.model.results.run import Progress, Run, Subset
 from promptgauge.model.service.job import Job
 from promptgauge.model.shape import Page, Shape
 from promptgauge.storage.backends.blobs import FORMAT_LINE, Blobs, read_documents
-from promptgauge.storage.backends.table import LAST, Item, Key, Table
+from promptgauge.storage.backends.table import ABSENT, LAST, Item, Key, Put, Table
 from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.jobs import EvaluatingRecord
-from promptgauge.storage.repositories.layout import account_path, checked, position_id, run_path, suite_path
+from promptgauge.storage.repositories.layout import account_path, checked, digest_of, position_id, run_path, suite_path
 
 
 class Origin(Shape):
@@ -52,6 +52,9 @@ class Stopping(Shape):
 class RunRecord(EvaluatingRecord):
     run: Run
     origin: Origin | None = None
+    # The API key that it came with, and whether its branch was then reserved for that key.
+    key_id: str | None = None
+    on_reserved_branch: bool = False
     # What a resume must keep to: its gate, its reports' paths, and a digest of each file of the code under test.
     gate: GateRules = Field(default_factory=GateRules)
     reports: list[str] = Field(default_factory=list)
@@ -83,6 +86,30 @@ def run_records(table: Table, account_id: str, suite_id: str) -> Documents[RunRe
 def suite_pointer(account_id: str, run_id: str) -> Key:
     """The item that holds a run's suite id, so that the run can be found by its own id alone."""
     return Key(account_path(account_id), f"suite-of/{checked(run_id)}")
+
+
+def run_creation(table: Table, record: RunRecord) -> list[Put]:
+    """The record, and the items by which it is found."""
+    job, git = record.job, record.run.git
+    writes = [
+        run_records(table, job.account_id, job.suite_id).creation(job.id, record),
+        Put(Item(suite_pointer(job.account_id, job.id), job.suite_id.encode()), ABSENT),
+    ]
+    if git and git.branch:
+        writes.append(Put(Item(Key(suite_path(job.account_id, job.suite_id), _on_branch(git.branch) + job.id))))
+    return writes
+
+
+def runs_on_branch(table: Table, account_id: str, suite_id: str, branch: str, up_to: str | None) -> Iterator[str]:
+    """Their ids, newest first."""
+    prefix = _on_branch(branch)
+    last = prefix + (checked(up_to) if up_to else LAST)
+    items = table.query(suite_path(account_id, suite_id), prefix, last, descending=True)
+    return (item.key.sort.removeprefix(prefix) for item in items)
+
+
+def _on_branch(branch: str) -> str:
+    return f"on-branch/{digest_of(branch)[:32]}/"
 
 
 def suites_of_runs(table: Table, account_id: str) -> Iterator[tuple[str, str]]:

@@ -79,6 +79,15 @@ class SuiteStore:
         pointer = self._table.get(self._source_key(source))
         return self.get(pointer.body.decode()) if pointer else None
 
+    def known_as(self, source: str, former: str) -> Suite | None:
+        """The suite of `source`. If there is none, that of its `former` source takes the new one, with its history."""
+        if (suite := self.of_source(source)) or source == former or (suite := self.of_source(former)) is None:
+            return suite
+        moving = (Put(Item(self._source_key(source), suite.id.encode()), ABSENT), Delete(self._source_key(former), 1))
+        with suppress(ConditionFailed):  # another process has just done it
+            self._suites.update(suite.id, lambda stored: setattr(stored, "source", source), *moving)
+        return self.of_source(source)
+
     def of_folder(self, folder: str) -> Suite | None:
         pointer = self._table.get(self._source_key(f"folder:{folder}"))
         return self._suites.find(pointer.body.decode()) if pointer else None

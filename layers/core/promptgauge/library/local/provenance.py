@@ -1,0 +1,21 @@
+"""Who made a run on this machine, and from which commit."""
+
+from pathlib import Path
+
+from promptgauge.library.checkout import checkout_of
+from promptgauge.model.evaluation import Evaluation
+from promptgauge.model.results.run import Run
+from promptgauge.storage.repositories.runs import RunRecord
+
+
+def describe(record: RunRecord, evaluation: Evaluation, regrade_of: Run | None) -> None:
+    """Call once the cases have been read, when all of the run's files are known."""
+    local, run = evaluation.local, record.run
+    checkout = checkout_of(evaluation.source if Path(evaluation.source).is_absolute() else local.folder)
+    if checkout is None:
+        return
+    run.author, run.git = checkout.author(), checkout.state([*local.inputs, *map(Path, record.code)], local.env)
+    if regrade_of:
+        # It has the commit that made its outputs, and is clean only if its checks are that commit's too.
+        then = regrade_of.git
+        run.git = then and then.model_copy(update={"dirty": then.dirty or run.git != then})

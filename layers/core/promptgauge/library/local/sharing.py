@@ -1,0 +1,87 @@
+"""What a run on this machine asks of the team's deployment: its baseline before, and a place for it after."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode
+
+from promptgauge.analysis.metrics import PREFERENCE
+from promptgauge.library.checkout import checkout_of
+from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.library.remote.attachments import send_attachments
+from promptgauge.library.remote.connection import Connection, received
+from promptgauge.library.remote.push import check_push, push_run, pushable_cases
+from promptgauge.library.remote.run import RemoteRun
+from promptgauge.library.remote.suites import open_suite
+from promptgauge.model.errors import NotFound, SetupError, StorageError
+from promptgauge.model.evaluation import Evaluation
+from promptgauge.model.inputs.attachment import MAX_UPLOAD_BYTES, attachments_in, usable
+from promptgauge.model.results.gate import GateRules
+from promptgauge.model.results.run import Run, RunView
+from promptgauge.runs.view import StoredRun
+from promptgauge.storage.repositories.layout import checked
+
+
+def connect(url: str, env: Mapping[str, str], sleep: Callable[[float], object] = time.sleep) -> closing[Connection]:
+    return closing(Connection(url, env.get("PROMPTGAUGE_API_KEY", ""), None, sleep))
+
+
+def check_pushable(url: str, evaluation: Evaluation, env: Mapping[str, str], on_note: Callable[[str], None]) -> None:
+    """Before any call. A deployment that refuses stops the run; one that is down may be back by its end."""
+    cases, checkout = sum(1 for _ in evaluation.cases), checkout_of(evaluation.source)
+    with connect(url, env, sleep=lambda seconds: None) as api:
+        try:
+            check_push(api, cases, checkout.state((), env) if checkout else None)
+        except (SetupError, StorageError) as down:
+            on_note(f"{down.detail} The run goes ahead, and is kept here if it cannot be pushed.")
+
+
+def branch_baseline(url: str, evaluation: Evaluation, branch: str, env: Mapping[str, str]) -> RemoteRun:
+    with connect(url, env) as api:
+        cases = sum(1 for _ in evaluation.cases)
+        suite = open_suite(api, evaluation.source, evaluation.name, evaluation.description, cases)
+        return RemoteRun(api, received(Run, api.get(f"/api/evaluations/{suite}/baseline", branch=branch))).fetched()
+
+
+def run_at(address: str, env: Mapping[str, str]) -> RemoteRun:
+    """By the address of its page."""
+    with connect(address, env) as api:
+        run_id = checked(address.rstrip("/").rpartition("/")[2])
+        return RemoteRun(api, received(Run, api.get(f"/api/runs/{run_id}"))).fetched()
+
+
+def push(url: str, data: DataFolder, view: RunView, source: str | None = None) -> RemoteRun:
+    """`source` names its suite, in place of the one that it has in this machine's store."""
+    run, cases, description, folder = view.run, pushable_cases(view), "", str(Path.cwd())
+    with suppress(NotFound):
+        suite, origin = data.suites.get(run.suite_id), data.reader.view(run.suite_id, run.id).record.origin
+        source, description = source or suite.source or f"suite:{suite.id}", suite.description
+        folder = origin.folder if origin else folder
+    if source is None:
+        raise NotFound(f"Run {run.id} was made on another machine. Name its suite's file with -c.")
+    with connect(url, data.env) as api:
+        check_push(api, cases, run.git)
+        suite_id = open_suite(api, source, run.suite_name, description, cases, folder)
+        if isinstance(view, StoredRun):
+            files = {name for case in view.cases() for name in usable(attachments_in(case.variables))}
+            send_attachments(api, suite_id, sorted(files), partial(_sendable, view))
+        return RemoteRun(api, push_run(api, suite_id, view, cases))
+
+
+def _sendable(view: StoredRun, reference: str) -> bytes | None:
+    """A file that is too large for a deployment is only named there, and does not hold its run back."""
+    content = view.attachments.content(reference)
+    return content if content and len(content) <= MAX_UPLOAD_BYTES else None
+
+
+def link_to(there: RemoteRun, baseline: RunView | None, rules: GateRules) -> str:
+    """The comparison's page if the baseline is on the same deployment, and else the run's."""
+    if not isinstance(baseline, RemoteRun) or baseline.url != there.url:
+        return there.address
+    # A judge's preferences between two runs stay on the machine that paid for them.
+    metric = None if rules.metric == PREFERENCE else rules.metric
+    asked = {"baseline": baseline.run.id, "candidate": there.run.id, "metric": metric}
+    asked["lower"] = "1" if rules.lower_is_better else None
+    return f"{there.url}/app/compare?{urlencode({name: value for name, value in asked.items() if value})}"

@@ -1,0 +1,58 @@
+"""Sends a finished run to a deployment."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from promptgauge.library.remote.connection import Connection, received
+from promptgauge.model.clock import new_id
+from promptgauge.model.errors import Conflict, InvalidInput
+from promptgauge.model.results.run import Run, RunView
+from promptgauge.model.shape import Shape
+
+# As JSON within a Lambda's event, a character can take four bytes or more.
+_PART_CHARS = 600_000
+_POLL_S = (0.05, 2.0)
+
+
+def check_push(api: Connection, cases: int, git: Shape | None) -> None:
+    api.send("POST", "/api/push-checks", {"cases": cases, "git": git})
+
+
+def pushable_cases(view: RunView) -> int:
+    if not view.run.ended:
+        raise Conflict(f"Run {view.run.id} is still going. Push it when it has ended.")
+    return sum(1 for _ in view.cases())
+
+
+def push_run(api: Connection, suite_id: str, view: RunView, cases: int) -> Run:
+    """Returns the run as it is there."""
+    suite_route = f"/api/evaluations/{suite_id}"
+    upload, sent = f"{suite_route}/uploads/{new_id()}", 0
+    for text in _parts(chain([view.spec], view.cases(), view.results())):
+        api.send("PUT", f"{upload}/parts/{sent}", {"text": text})
+        sent += 1
+    run = view.run.model_copy()
+    if run.summary:  # the deployment works out the rest for itself
+        run.summary = run.summary.model_copy(update={"variants": []})
+    push = api.send("POST", f"{upload}/pushes", {"run": run, "cases": cases, "parts": sent})
+    wait_s, longest_s = _POLL_S
+    while push["status"] == "pending":
+        api.sleep(wait_s)
+        push, wait_s = api.get(f"{suite_route}/pushes/{push['id']}"), min(wait_s * 1.3, longest_s)
+    if push["status"] != "completed":
+        raise InvalidInput(push["error"])
+    return received(Run, api.get(f"{suite_route}/runs/{push['runId']}"))
+
+
+def _parts(documents: Iterable[Shape]) -> Iterator[str]:
+    lines: list[str] = []
+    size = 0
+    for document in documents:
+        lines.append(document.model_dump_json() + "\n")
+        size += len(lines[-1])
+        if size >= _PART_CHARS:
+            text, size = "".join(lines), size % _PART_CHARS
+            yield from (text[start : start + _PART_CHARS] for start in range(0, len(text) - size, _PART_CHARS))
+            lines = [text[len(text) - size :]]
+    if size:
+        yield "".join(lines)
