@@ -17,12 +17,12 @@ def anthropic(cli, fake, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ["validate", "eval"])
-@pytest.mark.parametrize("place", ["provider", "prompt", "judge"])
+@pytest.mark.parametrize("place", ["provider", "prompt", "test", "judge"])
 def test_a_setting_that_the_vendor_lacks_stops_the_run_before_any_call(cli, fake, command, place):
     config = {place: {"seed": 1}}
     claude, judge = ({"id": "anthropic:claude", "config": config.get(one, {})} for one in ("provider", "judge"))
     cli.suite(
-        TESTS,
+        [TESTS[0] | {"options": config.get("test", {})}],
         prompts=[{"raw": "{{text}}", "label": "plain", "config": config.get("prompt", {})}],
         providers=["acme/small", claude],
         defaultTest={"options": {"provider": judge}, "assert": [{"type": "llm-rubric", "value": "Is right."}]},

@@ -2,6 +2,7 @@
 
 import pytest
 
+from promptgauge.hosting.stack import open_stack
 from promptgauge.model.errors import InvalidInput, SetupError
 from promptgauge.model.inputs.variant import Model
 from promptgauge.providers.catalogue import check_model, default_judge
@@ -24,6 +25,7 @@ def bedrock(bench):
 def aws_config(bench, bedrock, tmp_path, monkeypatch):
     """The only source of credentials."""
     bench.env = {"BEDROCK_BASE_URL": bedrock.url}
+    monkeypatch.setenv("AWS_ENDPOINT_URL", bedrock.url)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
@@ -66,6 +68,8 @@ def test_missing_or_lapsed_credentials_are_explained_before_any_call(bench, aws_
 
     with pytest.raises(SetupError, match=words):
         check_model(Model(id=MODEL), bench.env, bench.local)
+    with pytest.raises(SetupError, match=words if profile else "aws configure"):
+        open_stack("promptgauge")
 
 
 def test_an_address_that_a_suite_names_is_never_signed_for(bench, bedrock):

@@ -1,6 +1,7 @@
 """Counts what a run will ask of models, and refuses it before any call if it could not succeed."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from promptgauge.checks.catalogue import (
     checks_of,
@@ -33,6 +34,10 @@ class CallCount:
         variants = [] if regrade else spec.variants
         self._prompts_need = {path for variant in variants for path in prompt_names(variant.prompt).needed}
         self._judges_need: set[KeyPath] = set()
+        # One sample for each choice of variants and of settings' names.
+        self._case_settings: dict[tuple[frozenset[str] | None, frozenset[str]], dict[str, Any]] = {
+            (None, frozenset()): {}
+        }
         self._defined = Defined()
         self.attachments: set[str] = set()
         self._use = PromptUse(variants)
@@ -56,6 +61,9 @@ class CallCount:
         self._use.see(case)
         self.attachments.update(attachments_in(case.variables))
         if case.provider_output is None and not self._regrade:
+            if case.settings:
+                chosen = None if case.variants is None else frozenset(case.variants)
+                self._case_settings.setdefault((chosen, frozenset(case.settings)), case.settings)
             self.model_calls += results * (case.most_turns + case.user_calls)
             if case.simulated_user:
                 self._needs(case.simulated_user.model)
@@ -106,9 +114,8 @@ class CallCount:
         elif spec.judge is None:
             spec.judge = default_judge(env)
         models = [variant.model for variant in spec.variants if self.model_calls]
-        for variant in spec.variants if self.model_calls and (need_keys or need_code) else ():
-            if variant.prompt.config:
-                check_request(variant.model, env, local, variant.prompt.config)
+        if self.model_calls and (need_keys or need_code):
+            self._check_requests(env, local)
         for model in [*models, *self._check_judges, *([spec.judge] if spec.judge else [])]:
             check_model(model, env, local, need_key=need_keys, need_code=need_code)
             if spec.max_cost_usd is not None and estimate(model, 1, 1, env, local) is None:
@@ -116,6 +123,12 @@ class CallCount:
                     f"A cost cap cannot be kept, because the price of {model.id} is unknown. "
                     "Run without the cap, or give `inputCost` and `outputCost` (dollars a token) in a suite file."
                 )
+
+    def _check_requests(self, env: Mapping[str, str], local: LocalAccess | None) -> None:
+        for (variants, _), settings in self._case_settings.items():
+            for variant in self.spec.variants:
+                if (asked := variant.prompt.config | settings) and (variants is None or variant.name in variants):
+                    check_request(variant.model, env, local, asked)
 
     def check_variables(self) -> None:
         needs = {"The prompt": self._prompts_need if self.model_calls else set(), "A rubricPrompt": self._judges_need}

@@ -14,15 +14,13 @@ if TYPE_CHECKING:
     from promptgauge.providers.vendors.protocols.protocol import Protocol
 
 # These reason by default, and take sampling settings only when told not to.
-_SAMPLES_WITHOUT_REASONING = re.compile(
-    r"(?:^|[/.])gpt-(?:5\.[1-9]|[6-9])(?!.*-(?:pro|codex|chat|cyber|rosalind|law|healthcare))"
-)
-_RESPONSES_ONLY = re.compile(
+_SAMPLES_WITHOUT_REASONING = r"(?:^|[/.])gpt-(?:5\.[1-9]|[6-9])(?!.*-(?:pro|codex|chat|cyber|rosalind|law|healthcare))"
+_RESPONSES_ONLY = (
     r"(?:gpt-[5-9]|o\d).*-(?:pro|codex|deep-research|cyber|rosalind|law|healthcare)\b"
     r"|gpt-(?:daybreak|rosalind)|computer-use-preview|codex-mini"
 )
 # In a chat, these take tools only if they do not reason.
-_TOOLS_NEED_RESPONSES = re.compile(r"gpt-(?:5\.[6-9]|[6-9])")
+_TOOLS_NEED_RESPONSES = r"gpt-(?:5\.[6-9]|[6-9])"
 # Each holds several settings, so `passthrough` adds to it.
 _GROUPS = ("output_config", "outputConfig", "inferenceConfig", "additionalModelRequestFields")
 
@@ -39,7 +37,7 @@ def with_added(
     if (
         ("temperature" in named or "top_p" in named)
         and not ("reasoning" in named or "reasoning_effort" in named or "reasoning_effort" in dropped)
-        and _SAMPLES_WITHOUT_REASONING.search(endpoint.target.name)
+        and re.search(_SAMPLES_WITHOUT_REASONING, endpoint.target.name)
         and endpoint.protocol != "converse"  # which has no effort `none`
     ):
         ours["reasoning_effort"] = "none"
@@ -82,11 +80,11 @@ def _adapter(name: str) -> "Protocol":
 
 def _openai_protocol(endpoint: Endpoint, settings: ModelSettings) -> str:
     name, sent = endpoint.target.name, {**settings, **settings.get("passthrough", {})}
-    if sent.get("tools") and _TOOLS_NEED_RESPONSES.match(name):
+    if sent.get("tools") and re.match(_TOOLS_NEED_RESPONSES, name):
         effort = sent.get("reasoning_effort") or mapping(sent.get("reasoning")).get("effort")
         if effort != "none":
             return "responses"
-    return "responses" if _RESPONSES_ONLY.match(name) else "chat"
+    return "responses" if re.match(_RESPONSES_ONLY, name) else "chat"
 
 
 def _function_tool(tool: Any) -> Any:
