@@ -90,6 +90,17 @@ def test_eval_judges_and_gates_its_variants_with_the_calls_that_a_dry_run_counts
     assert [one["winRate"] for one in document["summary"]["comparison"]["comparisons"]] == [0, 0]
 
 
+def test_a_recording_holds_the_judges_replies_beside_the_models(cli, fake):
+    prefer(fake, "Please")
+    write(cli, "{{text}}", "Please {{text}}")
+    cli("eval", *JUDGE, "-r", "acme/small", "--record", "replies.jsonl")
+
+    replayed = cli("eval", *JUDGE, "-r", "acme/small", "--replay", "replies.jsonl", "--no-cache")
+
+    assert (replayed.exit_code, fake.stats.requests) == (0, 32)
+    assert "not shown to be worse than the first variant" in replayed.stdout
+
+
 def test_one_variant_meets_each_of_a_baselines(cli, fake):
     prefer(fake, "Please")
     write(cli, "Please {{text}}", "So {{text}}")

@@ -48,6 +48,8 @@ def since_previous_of(
             previous, comparison, unpaired = read(run.id), None, ""
             asked = None if rules.metric == PREFERENCE else rules.metric  # nobody asked to pay for this one
             metric = asked or ("pass" if summary.passed + summary.failed else "judge")
+            if rules.metric == PREFERENCE:  # nobody has asked to pay for this one
+                return earlier._replace(unpaired=f"To have the judge compare with it, add --baseline {run.id}.")
             try:
                 comparison = compare(previous, view, metric, lower_is_better=rules.lower_is_better)
             except InvalidInput as problem:

@@ -166,6 +166,7 @@ class Conclusion:
             )
             if not view.run.pick and (within := self._compare_variants(view)) and not comparison and not gate.exit_code:
                 gate = apply_gate(view.run, min_pass_rate=rules.min_pass_rate, comparison=within)
+                gate.reasons[:] = [reason.replace("the baseline", "the first variant") for reason in gate.reasons]
         except InvalidInput as unpaired:  # the run has been paid for, so its reports are still written
             gate = Gate("failed", [unpaired.detail])
         reports = self.reports
