@@ -60,6 +60,7 @@ def test_a_key_that_cannot_matter_gets_one_note(cli, key, suite):
             {"providers": [{"id": "openai:m", "config": {"apiKeyEnv": "K", "apiBaseUrl": "http://127.0.0.1:9"}}]},
         ),
         ("service_tier", {"tests": [TEST | {"options": {"service_tier": "priority"}}]}),
+        ("seed", {"providers": ["anthropic:claude-haiku-4-5"], "tests": [TEST | {"options": {"seed": 1}}]}),
         ("out.pdf", {"outputPath": "out.pdf"}),
         ("promptgauge.yaml", {"providers": ["exec:no-such-program"]}),
     ],

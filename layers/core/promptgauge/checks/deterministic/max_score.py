@@ -26,7 +26,7 @@ class MaxScore(Check):
         self.least = given.get("threshold", self.threshold)
         if self.method not in ("average", "sum"):
             raise InvalidInput("its method must be average or sum.")
-        numbers = [self.least, *self.weights.values()] if isinstance(self.weights, dict) else [None]
+        numbers: list[Any] = [self.least, *self.weights.values()] if isinstance(self.weights, dict) else [None]
         if not all(type(number) in (int, float) and 0 <= number < math.inf for number in numbers):
             raise InvalidInput("its threshold, and its weight for each type of check, must be numbers, 0 or more.")
 

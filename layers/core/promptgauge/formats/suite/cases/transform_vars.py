@@ -1,7 +1,6 @@
 """`transformVars`: a script that adds to a case's variables, or replaces some."""
 
 from typing import Any
-from uuid import NAMESPACE_OID, uuid5
 
 from promptgauge.formats.problems import Fault, described
 from promptgauge.formats.suite.syntax.context import ParseContext
@@ -22,6 +21,8 @@ def read_transform_vars(source: str, folder: Folder, parsing: ParseContext) -> s
 
 
 def transformed(variables: dict[str, Any], script: str, case_id: str, parsing: ParseContext) -> dict[str, Any]:
+    from uuid import NAMESPACE_OID, uuid5
+
     from promptgauge.sandbox.blocking import run_script
 
     # The same for a case in every run, so that its replies can be cached and its results paired.

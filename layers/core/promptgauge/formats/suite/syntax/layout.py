@@ -64,7 +64,7 @@ class Section:
         if name == "file" and "raw" in node:
             return True
         has_a_place = name in self.refused or name in _OTHER_WORDS or any(name in s.keys for s in SECTIONS.values())
-        return not (has_a_place or name not in node or could_matter(name, node, self.name, self.keys))
+        return not (has_a_place or could_matter(name, node, self.name, self.keys))
 
     def is_idle(self, name: object) -> bool:
         return name in self.ignored or name in _IDLE or str(name).startswith("x-")
