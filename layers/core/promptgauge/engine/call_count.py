@@ -41,8 +41,6 @@ class CallCount:
         self._defined = Defined()
         self.attachments: set[str] = set()
         self._use = PromptUse(variants)
-        # Each of the cases' own model settings, with the variants that it is sent to.
-        self._settings: dict[str, tuple[dict[str, Any], list[str] | None]] = {}
 
     @property
     def calls(self) -> int:
@@ -67,8 +65,6 @@ class CallCount:
                 chosen = None if case.variants is None else frozenset(case.variants)
                 self._case_settings.setdefault((chosen, frozenset(case.settings)), case.settings)
             self.model_calls += results * (case.most_turns + case.user_calls)
-            if case.settings:
-                self._settings[repr((case.settings, case.variants))] = case.settings, case.variants
             if case.simulated_user:
                 self._needs(case.simulated_user.model)
         check_calls = judge_calls(case)
