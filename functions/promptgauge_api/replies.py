@@ -100,7 +100,7 @@ def result_page(page: Page[Result]) -> ResultPage:
     for result in clipped:
         result.output = result.output and result.output[:_CLIPPED_CHARS]
         result.raw_output = result.tool_calls = result.metrics = result.reply_metadata = None
-        result.turns = result.prompt = result.reasoning = result.transcript = None
+        result.turns = result.prompt = result.reasoning = result.transcript = result.spans = None
         for field in ("case_name", "answered_by", "error", "judge_reason", "judge_error"):
             setattr(result, field, (text := getattr(result, field)) and text[:1000])
         _clip(result.checks)

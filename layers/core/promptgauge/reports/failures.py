@@ -25,6 +25,7 @@ def failure_lines(report: Report) -> Iterator[str]:
         if result.output is not None:
             yield f"  output: {one_line(highlights.marked_output(result), 300) or '(empty)'}"
         yield f"  reason: {one_line(highlights.reason_of(result), 300)}"
+        yield from (f"    {one_line(line)}" for line in highlights.traceback_of(result).splitlines())
     summary = summary_of(view)
     if (left := summary.failed + summary.errors - len(shown)) > 0:
         yield f"and {left:,} more: promptgauge show {view.run.id}"

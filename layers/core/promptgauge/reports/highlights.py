@@ -1,7 +1,7 @@
 """What every view of a run points out, as plain text that each view escapes in its own way."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from promptgauge.model.results.comparison import Comparison, VariantComparison
 from promptgauge.model.results.result import CheckResult, Result
 from promptgauge.model.results.run import RunView
 from promptgauge.model.results.summary import Average, Slice, Summary, VariantSummary
-from promptgauge.model.wording import amount, cost, count, duration, one_line, percent
+from promptgauge.model.wording import amount, cost, count, duration, one_line, percent, split_traceback
 from promptgauge.reports.breakdown import breakdown_figures
 
 _ERROR_GROUPS = 5
@@ -27,6 +27,8 @@ class ErrorGroups(NamedTuple):
     others: int
     # The messages that are a model's own. A judge's or a check's begins by saying so.
     of_models: list[str]
+    # By message.
+    tracebacks: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -143,11 +145,22 @@ def marked_output(result: Result) -> str:
 def reason_of(result: Result) -> str:
     """Why a result is less than perfect, as far as it says."""
     if result.status == "error":
-        return result.error or next(_check_errors(result.checks), "A check could not reach a verdict.")
+        error = result.error or next(_check_errors(result.checks), "A check could not reach a verdict.")
+        return split_traceback(error)[0]
     short = [check for check in result.checks if check.passed is False]
     short = short or [check for check in result.checks if check.score is not None and check.score < 1]
-    reasons = "; ".join(f"{check.title}: {check.reason}" if check.reason else check.title for check in short)
+    reasons = "; ".join(map(titled, short))
     return blame(result) + (reasons or result.judge_reason or "")
+
+
+def titled(check: CheckResult) -> str:
+    return f"{check.title}: {split_traceback(check.reason)[0]}" if check.reason else check.title
+
+
+def traceback_of(result: Result) -> str:
+    """That of the first script that crashed on it, if any did."""
+    texts = (result.error or "", *(check.error or check.reason for check in result.checks))
+    return next(filter(None, (split_traceback(text)[1] for text in texts)), "")
 
 
 def blame(result: Result) -> str:
@@ -212,13 +225,14 @@ def _error_groups(view: RunView, total: int) -> ErrorGroups:
                 positions.setdefault(group, row.position)
     common = counts.most_common(_ERROR_GROUPS)
     results = fetch(view, (positions[group] for group, _ in common))
-    messages, of_models = [], []
+    messages, of_models, tracebacks = [], [], {}
     for (of_judge, digest), number in common:
         if result := results.get(positions[of_judge, digest]):
             message = one_line(f"Judge: {result.judge_error}" if of_judge else reason_of(result), 400)
             messages.append((message, number))
+            tracebacks[message] = traceback_of(result)
             of_models += [message] if result.output is None else []
-    return ErrorGroups(messages, total - sum(number for _, number in messages), of_models)
+    return ErrorGroups(messages, total - sum(number for _, number in messages), of_models, tracebacks)
 
 
 def _check_errors(checks: list[CheckResult]) -> Iterator[str]:

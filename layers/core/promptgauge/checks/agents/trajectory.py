@@ -66,7 +66,7 @@ class GoalSuccess(LlmRubric):
         super().__init__(spec.model_copy(update={"value": goal}), expected)
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
-        steps = steps_as_text(steps_of(subject))
+        steps = steps_as_text(subject.result.transcript or steps_of(subject))
         messages = briefing(
             "Decide whether the agent achieved the goal. Go by what the transcript shows that it did: "
             "a claim in its output is not evidence.",

@@ -8,7 +8,7 @@ from promptgauge.analysis.standing import standing_of
 from promptgauge.analysis.summary import summary_of
 from promptgauge.model.results.result import Result
 from promptgauge.model.wording import clipped, one_line
-from promptgauge.reports.highlights import marked_output, reason_of
+from promptgauge.reports.highlights import marked_output, reason_of, traceback_of
 from promptgauge.reports.report import Report
 
 # CI servers refuse very long text nodes.
@@ -55,7 +55,8 @@ def _outcome(result: Result) -> str:
         return '<skipped message="This case has no checks."/>'
     tag = "failure" if result.status == "failed" else "error"
     reason = "The run ended before this output was judged." if result.status == "pending" else reason_of(result)
-    return f'<{tag} message="{_attribute(reason)}">{_text(reason)}</{tag}>'
+    details = f"{reason}\n{traceback_of(result)}".rstrip("\n")
+    return f'<{tag} message="{_attribute(reason)}">{_text(details)}</{tag}>'
 
 
 def _attribute(text: str) -> str:

@@ -15,6 +15,7 @@ from promptgauge.model.results.result import Result
 from promptgauge.reports import breakdown, changes, highlights
 from promptgauge.reports.html import charts
 from promptgauge.reports.html.attachments import attached_to
+from promptgauge.reports.html.timeline import timeline
 from promptgauge.templates.render import as_json
 
 _FOLDER = Path(__file__).parent
@@ -43,6 +44,7 @@ def environment(*folders: Path, **names: Any) -> Environment:
     for worded in (breakdown.breakdowns, changes.change_figures, changes.change_heading, changes.measured_by):
         filters[worded.__name__] = worded
     filters |= {"attached_to": attached_to}
+    filters |= {"timeline": timeline, "split_traceback": wording.split_traceback}
     for chart in (charts.interval_chart, charts.slice_chart, charts.history_chart):
         filters[chart.__name__] = _drawn(chart)
 
@@ -67,7 +69,8 @@ def _drawn(chart: Callable[[Any], str]) -> Callable[[Any], object]:
 
 def _reason(result: Result) -> str:
     """Whoever typed a term into Must include has never met `icontains`, so a check's type is left to its details."""
-    reasons = [check.reason for check in result.checks if check.passed is False]
+    failed = (check for check in result.checks if check.passed is False)
+    reasons = [highlights.titled(check) if check.name else wording.split_traceback(check.reason)[0] for check in failed]
     return (
         highlights.blame(result) + "\n".join(reasons)
         if result.status == "failed" and reasons and all(reasons)

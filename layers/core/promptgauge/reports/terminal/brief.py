@@ -16,10 +16,11 @@ from promptgauge.model.results.run import RunView
 from promptgauge.model.wording import percent
 from promptgauge.reports import highlights
 from promptgauge.reports.changes import change_sentence
+from promptgauge.reports.parting import parting_of
 from promptgauge.reports.report import Earlier
-from promptgauge.reports.terminal.comparison import output_text, print_changes
+from promptgauge.reports.terminal.comparison import output_text, parting_lines, print_changes
 from promptgauge.reports.terminal.edits import LABEL_WIDTH, print_edits
-from promptgauge.reports.terminal.run import fitted, print_errors, print_pass_rates, print_run
+from promptgauge.reports.terminal.run import fitted, print_errors, print_pass_rates, print_run, traceback_lines
 from promptgauge.reports.terminal.screen import BAD, COLOURS, DOUBTFUL, GOOD, QUIET, Cell, Screen, joined, text
 
 MAX_LINES = 40
@@ -115,6 +116,7 @@ class Brief:
             parts = [joined(output, why)] if output.cell_len + why.cell_len + 6 <= screen.width else [output, why]
             score = "" if result.status == "failed" else percent(highlights.leading_score(result))
             screen.lines([joined(text(score, BAD), self._name(result)), *(Text("  ") + part for part in parts if part)])
+        screen.lines(traceback_lines(next(filter(None, map(highlights.traceback_of, shown)), ""), limit))
 
     def _since(self, screen: Screen, earlier: Earlier, room: int) -> None:
         run = earlier.view.run
@@ -139,6 +141,8 @@ class Brief:
             was = fitted(was, max(width // 2 - 2, width - 3 - now.cell_len))
             label = text("Regressed", BAD) if regressed else text("Improved", GOOD)
             screen.details([(label, self._name(after)), ("", Text.assemble(was, " → ", now))], LABEL_WIDTH)
+            if parting := parting_of(before, after):
+                screen.details(parting_lines(parting), LABEL_WIDTH)
 
     def _verdict(self, screen: Screen, comparison: Comparison, room: int, against: str, *, table: bool) -> None:
         if table := table and len(comparison.comparisons) > 1:

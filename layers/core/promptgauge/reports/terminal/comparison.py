@@ -12,6 +12,7 @@ from promptgauge.model.wording import count
 from promptgauge.reports import highlights
 from promptgauge.reports.changes import change_figures, change_heading, change_sentence, measured_by
 from promptgauge.reports.edits import edits_between
+from promptgauge.reports.parting import Parting, parting_of
 from promptgauge.reports.terminal.edits import print_edits
 from promptgauge.reports.terminal.screen import BAD, COLOURS, GOOD, QUIET, Cell, Screen, text
 
@@ -71,7 +72,16 @@ def print_regressions(screen: Screen, comparison: Comparison, baseline: RunView 
             lines.append(("now", output_text(result, BAD)))
             if reason := (one.reasons or {}).get(result.case_id) or highlights.reason_of(result):
                 lines.append(("why", text(reason, QUIET)))
+            if position in earlier and (parting := parting_of(earlier[position], result)):
+                lines += parting_lines(parting)
             screen.details(lines, 3)
+
+
+def parting_lines(parting: Parting) -> list[tuple[Cell, Cell]]:
+    return [
+        ("", text(f"step {parting.number} was {parting.before}", QUIET)),
+        ("", text(f"step {parting.number} now {parting.after}", QUIET)),
+    ]
 
 
 def output_text(result: Result, style: str = "") -> Text:

@@ -122,8 +122,18 @@ def _details(found: highlights.VariantHighlights, summary: Summary) -> Iterator[
         worst.append(Text.assemble("  ", output_text(result)))
         if reason := highlights.reason_of(result):
             worst.append(Text.assemble("  ", text(reason, QUIET)))
+        worst += traceback_lines(highlights.traceback_of(result))
     for label, lines in (("Weak slices", slices), ("Flaky cases", flaky), ("Worst outputs", worst)):
         yield from (("" if index else label, line) for index, line in enumerate(lines))
+
+
+def traceback_lines(traceback: str, frames: int | None = None) -> list[Text]:
+    """With `frames`, only the innermost."""
+    heading, *lines = traceback.split("\n")
+    if frames:
+        lines = lines[: 2 * frames] if "first" in heading else lines[-2 * frames :]
+    indented = (Text.assemble(" " * (2 + len(line) - len(line.lstrip())), text(line, QUIET)) for line in lines)
+    return [Text.assemble("  ", text(heading, QUIET)), *indented] if traceback else []
 
 
 def print_errors(screen: Screen, errors: highlights.ErrorGroups, limit: int | None = None) -> None:
@@ -131,6 +141,7 @@ def print_errors(screen: Screen, errors: highlights.ErrorGroups, limit: int | No
         screen.heading("Errors", DOUBTFUL)
     for message, number in (shown := errors.messages[:limit]):
         screen.say(f"{number:,} × {message}")
+        screen.lines(traceback_lines(errors.tracebacks.get(message, ""), limit))
     if others := errors.others + sum(number for _, number in errors.messages[len(shown) :]):
         screen.say(f"and {count(others, 'other')}", QUIET)
 
