@@ -42,6 +42,7 @@ def test_every_route_is_closed_to_strangers_and_hides_other_accounts_objects(dep
         .json()["reference"]
         .split(":")[1],
         "case_id": owner.get(suite)["cases"][0]["id"],
+        "judging_id": "j",
         "member_id": owner.account.id,
         "key_id": owner.get("/api/account/keys")["items"][0]["id"],
         "export_id": owner.export()["id"],

@@ -4,6 +4,7 @@ import re
 import pytest
 
 import promptgauge
+from tests.support.deployments import served
 
 JUDGE = ("--metric", "preference", "--judge", "acme/judge", "--rubric", "Is polite")
 
@@ -99,6 +100,19 @@ def test_a_recording_holds_the_judges_replies_beside_the_models(cli, fake):
 
     assert (replayed.exit_code, fake.stats.requests) == (0, 32)
     assert "not shown to be worse than the first variant" in replayed.stdout
+
+
+def test_a_remote_run_is_judged_from_here(cli, fake, tmp_path, monkeypatch):
+    prefer(fake, "Please")
+    write(cli, "Please {{text}}", "{{text}}")
+    with served(tmp_path / "there", fake) as deployment:
+        user = deployment.user("owner")
+        monkeypatch.setenv("PROMPTGAUGE_API_KEY", user.key)
+
+        ran = cli("eval", *JUDGE, "--remote", user.http.base_url)
+
+    assert (ran.exit_code, fake.stats.requests) == (100, 16)
+    assert "Win rate 0%" in ran.stdout
 
 
 def test_one_variant_meets_each_of_a_baselines(cli, fake):

@@ -46,14 +46,14 @@ def since_previous_of(
         older = (run for run in islice(runs(), _RUNS_SEARCHED) if run.id < view.run.id and _has_outputs(run))
         if run := previous_of(view.run, older):
             previous, comparison, unpaired = read(run.id), None, ""
-            asked = None if rules.metric == PREFERENCE else rules.metric  # nobody asked to pay for this one
-            metric = asked or ("pass" if summary.passed + summary.failed else "judge")
-            if rules.metric == PREFERENCE:  # nobody has asked to pay for this one
-                return earlier._replace(unpaired=f"To have the judge compare with it, add --baseline {run.id}.")
-            try:
-                comparison = compare(previous, view, metric, lower_is_better=rules.lower_is_better)
-            except InvalidInput as problem:
-                unpaired = problem.detail
+            metric = rules.metric or ("pass" if summary.passed + summary.failed else "judge")
+            if metric == PREFERENCE:  # nobody has asked to pay for this one
+                unpaired = f"To have the judge compare with it, add --baseline {run.id}."
+            else:
+                try:
+                    comparison = compare(previous, view, metric, lower_is_better=rules.lower_is_better)
+                except InvalidInput as problem:
+                    unpaired = problem.detail
             role = "the run that made the outputs" if view.run.regrade_of else "the previous run"
             return Earlier(previous, role, _edits(previous, view, comparison), comparison, unpaired)
     return None
