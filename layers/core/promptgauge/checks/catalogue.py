@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import Any
 
 from promptgauge.checks.check import Check
-from promptgauge.checks.deterministic import bounds, overlap, refusal, scripts, structure, text
-from promptgauge.checks.judged import closed_qa, criteria, graded
+from promptgauge.checks.deterministic import bounds, overlap, scripts, structure, text
+from promptgauge.checks.judged import criteria, graded
 from promptgauge.checks.promptfoo_types import is_promptfoos, lacking
 from promptgauge.checks.secrets import filled, public_config, without_secrets
 from promptgauge.model.errors import InvalidInput
@@ -43,8 +43,6 @@ class AnyOf(AssertSet):
 
 _FAMILIES: tuple[tuple[type[Check], ...], ...] = (
     *(family.CHECKS for family in (text, structure, overlap, bounds, scripts, graded, criteria)),
-    refusal.CHECKS,
-    closed_qa.CHECKS,
     (AssertSet, AnyOf),
 )
 _KINDS = {prefix + kind.type: kind for prefix in ("", NOT) for family in _FAMILIES for kind in family}
@@ -58,6 +56,8 @@ _ON_DEMAND = (
     ("judged.pairwise", True, ("preference", "select-best")),
     # It asks no judge, but waits for the step in which the others do.
     ("deterministic.max_score", True, ("max-score",)),
+    ("deterministic.refusal", False, ("is-refusal",)),
+    ("judged.closed_qa", True, ("model-graded-closedqa",)),
     ("deterministic.fields", False, ("json-fields",)),
     ("retrieval.ranking", False, ("retrieval",)),
     ("retrieval.judged", True, ("context-faithfulness", "context-recall", "context-relevance", "answer-relevance")),

@@ -7,7 +7,6 @@ from typing import Any
 from promptgauge.formats.problems import Fault, place_of
 from promptgauge.formats.suite.cases.assertions import DraftCheck, read_checks, rubric_prompt
 from promptgauge.formats.suite.cases.recorded import columns_named
-from promptgauge.formats.suite.cases.transform_vars import read_transform_vars
 from promptgauge.formats.suite.cases.variables import note_respelt, read_variable, variables_in_files
 from promptgauge.formats.suite.syntax.context import ParseContext, names_env
 from promptgauge.formats.suite.syntax.layout import OPTIONS, TEST, as_written
@@ -157,6 +156,8 @@ def _read_options(
             if key in ("transform", "postprocess"):
                 draft.fields["transform"] = folder.transform(value)
             elif key == "transformVars":
+                from promptgauge.formats.suite.cases.transform_vars import read_transform_vars
+
                 draft.options[key] = read_transform_vars(value, folder, parsing)
             elif key == "provider":
                 draft.options |= read_judges(value, where, folder, parsing)

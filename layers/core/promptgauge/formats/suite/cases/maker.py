@@ -15,7 +15,6 @@ from promptgauge.formats.suite.cases.assertions import DraftCheck
 from promptgauge.formats.suite.cases.datasets import expected_texts
 from promptgauge.formats.suite.cases.drafts import CaseDraft
 from promptgauge.formats.suite.cases.recorded import recorded_fields
-from promptgauge.formats.suite.cases.transform_vars import transformed
 from promptgauge.formats.suite.cases.variables import Choices, combinations, note_unfilled, rendered
 from promptgauge.formats.suite.syntax.context import ParseContext
 from promptgauge.formats.suite.variants.variant_filter import VariantFilter
@@ -101,6 +100,8 @@ class CaseMaker:
             if (alias,) in named:
                 variables[alias] = variables[column]
         if "transformVars" in options:
+            from promptgauge.formats.suite.cases.transform_vars import transformed
+
             variables = transformed(variables, options["transformVars"], case_id, self.parsing)
         answers = _name_columns(variables, fields, options)
         if self.parsing.local is None:
