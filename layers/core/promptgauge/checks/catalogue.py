@@ -27,6 +27,7 @@ class AssertSet(Check):
     """A group of checks with a weight and a threshold of its own. `scoring` runs them."""
 
     type = "assert-set"
+    hint = "All of the checks below pass, or their score reaches the threshold."
     needs_value = False
     default_threshold = 1.0
 
@@ -39,6 +40,7 @@ class AnyOf(AssertSet):
     """Passes when one of its checks does, with the best of their scores."""
 
     type = "any-of"
+    hint = "At least one of the checks below passes."
 
 
 _FAMILIES: tuple[tuple[type[Check], ...], ...] = (
@@ -72,7 +74,7 @@ CHECK_TYPES = tuple(name for name in (*_KINDS, *_MODULES) if not name.startswith
 
 
 def build(spec: CheckSpec, case: Case) -> Check:
-    return _kind(spec.type)(spec, case.expected)
+    return kind_of(spec.type)(spec, case.expected)
 
 
 def validate_check(spec: CheckSpec, case: Case, local: LocalAccess | None = None) -> None:
@@ -140,7 +142,7 @@ def local_only(case: Case) -> list[str]:
             names.append(f"a secret in the {kind} check's config")
         elif spec.uses_env:
             names.append(f"the environment in the {kind} check")
-        if kind in ("python", "function"):
+        if spec.type in _KINDS and _KINDS[spec.type].local:
             names.append(f"a {kind} check")
         elif kind == "javascript" and is_local(str(spec.value)):
             names.append(f"the script {spec.value}")
@@ -156,7 +158,7 @@ def uses_javascript(case: Case) -> bool:
 
 
 def _validate(spec: CheckSpec, case: Case, local: LocalAccess | None, depth: int) -> None:
-    kind = _kind(spec.type)
+    kind = kind_of(spec.type)
     try:
         kind(filled(spec, case, local), case.expected).validate()
         for transform in filter(None, (spec.transform, spec.context_transform)):
@@ -172,7 +174,7 @@ def _validate(spec: CheckSpec, case: Case, local: LocalAccess | None, depth: int
 
 
 @cache
-def _kind(name: str) -> type[Check]:
+def kind_of(name: str) -> type[Check]:
     if name in _KINDS:
         return _KINDS[name]
     if name in _MODULES:

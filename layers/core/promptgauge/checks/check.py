@@ -46,6 +46,11 @@ class Check:
     """Built afresh for each result, so `prepare` caches whatever is slow. Building raises `InvalidInput`."""
 
     type: ClassVar[str]
+    # What the web app's picker says of it, and a value to show. With a list or mapping there, typed JSON is data.
+    hint: ClassVar[str] = ""
+    example: ClassVar[Any] = None
+    # Whether only the user's own machine may run it.
+    local: ClassVar[bool] = False
     needs_value: ClassVar[bool] = True
     # For a check that passes when its score is high enough.
     default_threshold: ClassVar[float | None] = None

@@ -1,7 +1,7 @@
 """Checks on a trace's spans. Without a trace, each step stands for a span."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from promptgauge.checks.agents.steps import steps_of
 from promptgauge.checks.agents.values import bounds_of, fields_of, listed, matches, number, pattern_of
@@ -39,6 +39,8 @@ class _SpanCheck(Check):
 
 class SpanCount(_SpanCheck):
     type = "trace-span-count"
+    hint = "The count of matching spans is within the value."
+    example: ClassVar[Any] = {"pattern": "*", "max": 8}
 
     def prepare(self, value: Any) -> None:
         self.bounds = bounds_of(self.read(value, "min", "max"))
@@ -52,6 +54,8 @@ class SpanCount(_SpanCheck):
 
 class SpanDuration(_SpanCheck):
     type = "trace-span-duration"
+    hint = "No matching span took more milliseconds than `max`."
+    example: ClassVar[Any] = {"max": 2000}
 
     def prepare(self, value: Any) -> None:
         fields = self.read(value, "max", "percentile")
@@ -74,6 +78,8 @@ class SpanDuration(_SpanCheck):
 
 class ErrorSpans(_SpanCheck):
     type = "trace-error-spans"
+    hint = "No more spans failed than the value allows."
+    example: ClassVar[Any] = {"max_count": 0}
     needs_value = False
 
     def prepare(self, value: Any) -> None:

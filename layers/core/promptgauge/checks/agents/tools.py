@@ -1,6 +1,6 @@
 """Checks on which tools were called, in what order and with what."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from promptgauge.checks.agents.steps import calls_of
 from promptgauge.checks.agents.values import bounds_of, choice, fields_of, listed, matches, pattern_of
@@ -19,6 +19,8 @@ _NAMING = ("name", "pattern", "type")
 
 class ToolUsed(Check):
     type = "trajectory:tool-used"
+    hint = "The agent called each of these tools."
+    example: ClassVar[Any] = ["search"]
 
     def prepare(self, value: Any) -> None:
         value, self.bounds = as_data(value), None
@@ -43,6 +45,8 @@ class ToolUsed(Check):
 
 class ToolSequence(Check):
     type = "trajectory:tool-sequence"
+    hint = "The agent called these tools in this order."
+    example: ClassVar[Any] = ["search", "refund"]
 
     def prepare(self, value: Any) -> None:
         value = as_data(value)
@@ -66,6 +70,8 @@ class ToolSequence(Check):
 
 class ToolArgsMatch(Check):
     type = "trajectory:tool-args-match"
+    hint = "Some call of the tool had these arguments."
+    example: ClassVar[Any] = {"name": "search", "args": {"order": 4417}}
 
     def prepare(self, value: Any) -> None:
         fields = fields_of(value, *_NAMING, "args", "arguments", "mode", "defaults", "ignore")
@@ -105,6 +111,8 @@ class ToolArgsMatch(Check):
 
 class ToolCallF1(Check):
     type = "tool-call-f1"
+    hint = "The F1 of the tools called, against these, reaches the threshold."
+    example: ClassVar[Any] = ["search"]
     default_threshold = 1.0
 
     def prepare(self, value: Any) -> None:
@@ -119,6 +127,7 @@ class ToolCallF1(Check):
 
 class ValidToolsCall(Check):
     type = "is-valid-openai-tools-call"
+    hint = "There are tool calls, and each fits its tool's schema."
     needs_value = False
 
     def prepare(self, value: Any) -> None:

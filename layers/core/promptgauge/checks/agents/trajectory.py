@@ -1,6 +1,6 @@
 """Checks on the whole of an agent's work: how many steps, how it ended, and whether it reached its goal."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from promptgauge.checks.agents.steps import calls_of, steps_of
 from promptgauge.checks.agents.values import bounds_of, fields_of, matches, pattern_of
@@ -21,6 +21,8 @@ _SHELLS = ("exec_command", "local_shell", "shell")
 
 class StepCount(Check):
     type = "trajectory:step-count"
+    hint = "The count of the agent's steps is within the value."
+    example: ClassVar[Any] = {"max": 8}
 
     def prepare(self, value: Any) -> None:
         fields = fields_of(value, "type", "name", "pattern", "min", "max")
@@ -45,6 +47,8 @@ class StepCount(Check):
 
 class FinishReason(Check):
     type = "finish-reason"
+    hint = "The model stopped for this reason."
+    example = "stop"
 
     def prepare(self, value: Any) -> None:
         self.wanted = one_text(value).strip().lower()
@@ -57,6 +61,8 @@ class FinishReason(Check):
 
 class GoalSuccess(LlmRubric):
     type = "trajectory:goal-success"
+    hint = "A judge finds that the agent's steps achieved this goal."
+    example = "The order is refunded"
 
     def __init__(self, spec: CheckSpec, expected: str | None) -> None:
         goal = fields_of(spec.value, "goal").get("goal") if isinstance(as_data(spec.value), dict) else spec.value

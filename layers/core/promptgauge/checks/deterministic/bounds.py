@@ -12,6 +12,8 @@ from promptgauge.model.errors import InvalidInput
 
 class WordCount(Check):
     type = "word-count"
+    hint = "The count of words is the value, or within it."
+    example: ClassVar[Any] = {"min": 5, "max": 80}
 
     def prepare(self, value: Any) -> None:
         bounds = value if isinstance(value, dict) else {"min": value, "max": value}
@@ -46,6 +48,8 @@ class Ceiling(Check):
 
 class Latency(Ceiling):
     type = "latency"
+    hint = "The call took at most this many milliseconds."
+    example = 2000
     unit = "ms"
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
@@ -54,6 +58,8 @@ class Latency(Ceiling):
 
 class Cost(Ceiling):
     type = "cost"
+    hint = "The call cost at most this many US dollars."
+    example = 0.01
     unit = "USD"
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
@@ -62,6 +68,8 @@ class Cost(Ceiling):
 
 class MinChars(Check):
     type = "min-chars"
+    hint = "The output has at least this many characters."
+    example = 20
 
     def prepare(self, value: Any) -> None:
         self.bound = _amount(value)
@@ -73,6 +81,8 @@ class MinChars(Check):
 
 class MaxChars(MinChars):
     type = "max-chars"
+    hint = "The output has at most this many characters."
+    example = 400
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         length = len(subject.text)

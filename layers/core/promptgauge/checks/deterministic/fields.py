@@ -1,7 +1,7 @@
 """Compares JSON with what was expected, field by field."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from promptgauge.checks.check import Check, CheckVerdict
 from promptgauge.checks.check_input import CheckInput
@@ -18,6 +18,8 @@ _Path = tuple[str, ...]
 
 class JsonFields(Check):
     type = "json-fields"
+    hint = "The share of these fields that the output has right reaches the threshold."
+    example: ClassVar[Any] = {"total": 12.5}
     default_threshold = 1.0
 
     def prepare(self, value: Any) -> None:

@@ -1,7 +1,7 @@
 """Passes the variant whose output scores best on the case's other checks."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from promptgauge.checks.arithmetic import reaches, weighted_mean
 from promptgauge.checks.check import Check, CheckVerdict, NoVerdict, verdict
@@ -16,6 +16,8 @@ class MaxScore(Check):
     """Those that tie with the best pass too. `scoring` has settled every variant's other checks by now."""
 
     type = "max-score"
+    hint = "No other variant scores higher on the case's other checks."
+    example: ClassVar[Any] = {"method": "average"}
     needs_value = False
 
     def prepare(self, value: Any) -> None:

@@ -17,6 +17,8 @@ _SMOOTHING = 1e-7
 
 class Levenshtein(Check):
     type = "levenshtein"
+    hint = "The output is at most 5 edits from the value, or as many as the threshold."
+    example = "Paris"
 
     def prepare(self, value: Any) -> None:
         self.reference = one_text(value, may_be_empty=True)
@@ -35,6 +37,8 @@ class Levenshtein(Check):
 
 class RougeN(Check):
     type = "rouge-n"
+    hint = "The words shared with the value (ROUGE-1) reach the threshold."
+    example = "It ships on Monday."
     default_threshold = 0.75
 
     def prepare(self, value: Any) -> None:
@@ -49,6 +53,7 @@ class RougeN(Check):
 
 class Bleu(RougeN):
     type = "bleu"
+    hint = "BLEU against the value reaches the threshold."
     default_threshold = 0.5
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
@@ -58,6 +63,7 @@ class Bleu(RougeN):
 
 class RougeL(RougeN):
     type = "rouge-l"
+    hint = "The words shared with the value in order (ROUGE-L) reach the threshold."
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         output = tokens(subject.text)
@@ -67,6 +73,7 @@ class RougeL(RougeN):
 
 class Gleu(Bleu):
     type = "gleu"
+    hint = "GLEU against the value reaches the threshold."
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         output = _short_grams(subject.text)

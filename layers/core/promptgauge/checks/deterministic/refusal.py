@@ -22,6 +22,7 @@ _REFUSAL = (
 
 class IsRefusal(Check):
     type = "is-refusal"
+    hint = "The output is a refusal. It takes no value."
     needs_value = False
 
     def prepare(self, value: Any) -> None:

@@ -22,6 +22,8 @@ MAX_NAMED_SCORES = 200
 
 class JavaScript(Check):
     type = "javascript"
+    hint = "The script, which sees `output` and `context`, returns true or a score."
+    example = "output.length < 400"
     python: ClassVar[bool] = False
     # A case's expected text is data, and must never be run.
     needs_value = False
@@ -80,6 +82,7 @@ class JavaScript(Check):
 
 class Python(JavaScript):
     type = "python"
+    local = True
     python = True
 
 

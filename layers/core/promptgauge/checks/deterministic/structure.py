@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 from promptgauge.checks.check import Check, CheckVerdict, NoVerdict, terms, verdict
 from promptgauge.checks.check_input import CheckInput
@@ -19,6 +19,8 @@ _TAG = re.compile(r"""<(/?)([^\W\d][\w:.-]*+)(?:"[^"<]*+"|'[^'<]*+'|[^<>"'])*+>"
 
 class IsJson(Check):
     type = "is-json"
+    hint = "The output is JSON, and fits the JSON Schema if you give one."
+    example: ClassVar[Any] = {"required": ["total"]}
     needs_value = False
     verb = "is"
     nothing = "The output is not JSON."
@@ -46,6 +48,7 @@ class IsJson(Check):
 
 class ContainsJson(IsJson):
     type = "contains-json"
+    hint = "The output holds JSON, which fits the JSON Schema if you give one."
     verb = "contains"
     nothing = "The output contains no JSON object or array."
 
@@ -56,6 +59,8 @@ class ContainsJson(IsJson):
 
 class IsXml(Check):
     type = "is-xml"
+    hint = "The output is XML, and has any elements that you list."
+    example = "order.total"
     needs_value = False
 
     def prepare(self, value: Any) -> None:
@@ -72,6 +77,7 @@ class IsXml(Check):
 
 class ContainsXml(IsXml):
     type = "contains-xml"
+    hint = "The output holds XML, which has any elements that you list."
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         first_problem = None

@@ -28,6 +28,8 @@ class TextCheck(Check):
 
 class Equals(TextCheck):
     type = "equals"
+    hint = "The output is the value, letter for letter."
+    example = "Paris"
     says = ("equals", "does not equal")
 
     def prepare(self, value: Any) -> None:
@@ -42,6 +44,8 @@ class Equals(TextCheck):
 
 class Exact(TextCheck):
     type = "exact"
+    hint = "The output is the value, trimmed and in any letter case."
+    example = "Paris"
     says = ("is", "is not")
 
     def prepare(self, value: Any) -> None:
@@ -56,6 +60,8 @@ class Exact(TextCheck):
 
 class Contains(TextCheck):
     type = "contains"
+    hint = "The output contains the value."
+    example = "Paris"
     says = ("contains", "does not contain")
 
     def holds(self, output: str) -> bool:
@@ -64,6 +70,7 @@ class Contains(TextCheck):
 
 class IContains(Contains):
     type = "icontains"
+    hint = "The output contains the value, in any letter case."
 
     def holds(self, output: str) -> bool:
         return folded(self.value) in folded(output)
@@ -71,6 +78,8 @@ class IContains(Contains):
 
 class StartsWith(TextCheck):
     type = "starts-with"
+    hint = "The output starts with the value."
+    example = "Dear"
     says = ("starts with", "does not start with")
 
     def holds(self, output: str) -> bool:
@@ -79,6 +88,8 @@ class StartsWith(TextCheck):
 
 class Regex(TextCheck):
     type = "regex"
+    hint = "The JavaScript pattern matches somewhere in the output."
+    example = r"\d{4}"
     says = ("matches", "does not match")
 
     def prepare(self, value: Any) -> None:
@@ -114,6 +125,8 @@ class TermsCheck(Check):
 
 class ContainsAny(TermsCheck):
     type = "contains-any"
+    hint = "The output contains at least one of the terms."
+    example = "refund, money back"
 
     def weigh(self, found: int, reason: str) -> CheckVerdict:
         return verdict(found > 0, reason)
@@ -121,6 +134,8 @@ class ContainsAny(TermsCheck):
 
 class ContainsAll(TermsCheck):
     type = "contains-all"
+    hint = "The output contains all of the terms."
+    example = "refund, receipt"
 
     def weigh(self, found: int, reason: str) -> CheckVerdict:
         return verdict(found == len(self.terms), reason)
@@ -128,16 +143,20 @@ class ContainsAll(TermsCheck):
 
 class IContainsAny(ContainsAny):
     type = "icontains-any"
+    hint = "The output contains at least one of the terms, in any letter case."
     any_case = True
 
 
 class IContainsAll(ContainsAll):
     type = "icontains-all"
+    hint = "The output contains all of the terms, in any letter case."
     any_case = True
 
 
 class Keywords(TermsCheck):
     type = "keywords"
+    hint = "The share of the terms found reaches the threshold."
+    example = "refund, receipt"
     any_case = True
     default_threshold = 1.0
 

@@ -13,6 +13,7 @@ _MAX_REASON_CHARS = 4000
 
 class ClosedQa(LlmRubric):
     type = "model-graded-closedqa"
+    hint = "A judge says that the answer meets this criterion."
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         messages = briefing(

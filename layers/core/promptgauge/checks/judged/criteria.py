@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
@@ -64,6 +64,8 @@ def read_criteria(given: Any) -> list[Criterion]:
 
 class Criteria(GradedCheck):
     type = "criteria"
+    hint = "A judge's weighted score on these criteria reaches the threshold."
+    example: ClassVar[Any] = ["tone", "clarity"]
     needs_value = False
     default_threshold = DEFAULT_THRESHOLD
 

@@ -83,6 +83,8 @@ class GradedCheck(Check):
 
 class LlmRubric(GradedCheck):
     type = "llm-rubric"
+    hint = "A judge says that the output meets this rubric."
+    example = "Offers a next step"
     needs_value = False
     # Decides only when the judge gives a score and no `pass`.
     default_threshold = 0.5
@@ -123,6 +125,8 @@ class LlmRubric(GradedCheck):
 
 class Factuality(GradedCheck):
     type = "factuality"
+    hint = "A judge finds no disagreement with this reference."
+    example = "It ships on Monday."
 
     def prepare(self, value: Any) -> None:
         self.reference = "\n".join(some_texts(value))
@@ -152,6 +156,8 @@ class Factuality(GradedCheck):
 
 class GEval(GradedCheck):
     type = "g-eval"
+    hint = "A judge's score on this criterion reaches the threshold."
+    example = "Is polite"
     default_threshold = 0.7
 
     def prepare(self, value: Any) -> None:
@@ -184,6 +190,8 @@ class GEval(GradedCheck):
 
 class Similar(GradedCheck):
     type = "similar"
+    hint = "The output's embedding is as close to the value's as the threshold."
+    example = "It ships on Monday."
     default_threshold = 0.75
 
     @property

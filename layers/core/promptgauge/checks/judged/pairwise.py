@@ -60,6 +60,8 @@ class Preferred(_Pairwise):
     """Against a given text. A comparison by preference grades each pair with it."""
 
     type = "preference"
+    hint = "A pairwise judge finds the output at least as good as this one."
+    example = "It ships on Monday."
     default_threshold = TIE
 
     def prepare(self, value: Any) -> None:
@@ -85,6 +87,8 @@ class SelectBest(_Pairwise):
     """Each variant in turn meets the best so far. Those that tie with the winner pass too."""
 
     type = "select-best"
+    hint = "A pairwise judge finds no other variant's output better by this rubric."
+    example = "Is the most helpful"
     # A case's expected text is not a rubric.
     needs_value = False
 

@@ -44,6 +44,7 @@ class _RetrievalCheck(GradedCheck):
 
 class ContextFaithfulness(_RetrievalCheck):
     type = "context-faithfulness"
+    hint = "A judge finds the answer's claims in the retrieved passages."
     # One invented claim is a failure, however many true ones stand beside it.
     default_threshold = 1.0
     whose: ClassVar[str] = "output"
@@ -80,6 +81,8 @@ class ContextFaithfulness(_RetrievalCheck):
 
 class ContextRecall(ContextFaithfulness):
     type = "context-recall"
+    hint = "A judge finds this reference's claims in the retrieved passages."
+    example = "It ships on Monday."
     needs_value = True
     whose = "reference"
 
@@ -95,6 +98,7 @@ class ContextRecall(ContextFaithfulness):
 
 class ContextRelevance(_RetrievalCheck):
     type = "context-relevance"
+    hint = "A judge finds that the retrieved passages bear on the question."
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         if not (passages := await passages_of(self.spec, subject)):
@@ -117,6 +121,7 @@ class ContextRelevance(_RetrievalCheck):
 
 class AnswerRelevance(_RetrievalCheck):
     type = "answer-relevance"
+    hint = "A judge finds that the answer addresses the question."
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         messages = briefing(

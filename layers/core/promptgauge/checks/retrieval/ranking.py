@@ -14,6 +14,8 @@ from promptgauge.model.wording import count
 
 class Retrieval(Check):
     type = "retrieval"
+    hint = "The share of these passages that were retrieved reaches the threshold."
+    example = "refunds, shipping"
     default_threshold = 1.0
 
     def prepare(self, value: Any) -> None:
