@@ -95,6 +95,16 @@ def test_a_function_gets_the_file_as_a_variable_and_in_its_messages(run):
     assert seen == [(image_part(RED)["image_url"]["url"], [image_part(RED)], [image_part(RED)])]
 
 
+def test_an_app_that_reports_what_it_was_sent_does_not_store_the_image_again(run, cli):
+    (cli.path / "large.png").write_bytes(RED + bytes(4 << 20))
+    app = "def call_api(prompt, options, context):\n    return {'output': 'ok', 'messages': context['messages']}"
+    (cli.path / "app.py").write_text(app)
+
+    _, document = cli.evaluate([{"vars": {"text": "file://large.png"}}], providers=["file://app.py"])
+
+    assert document["results"][0]["transcript"][0]["content"][0]["image_url"] == {"url": "[image/png file]"}
+
+
 def test_a_file_is_stored_once_and_the_report_holds_only_its_thumbnail(run, cli, home):
     for _ in range(2):
         run([{"vars": {"photo": "file://red.png", "n": n}} for n in range(3)], "-o", "report.html")
@@ -166,13 +176,18 @@ def test_a_damaged_image_is_either_refused_or_has_a_thumbnail(kind, at, damage):
     assert thumbnail_of(reference, bytes(content)).startswith(b"\xff\xd8") if reference else cause.startswith("x ")
 
 
-def test_a_remote_run_sends_its_files_and_its_report_has_their_thumbnails(run, cli, fake, tmp_path, monkeypatch):
+@pytest.mark.parametrize("flag", ["--remote", "--push"])
+def test_a_deployment_is_sent_a_runs_files_and_turns(run, cli, fake, tmp_path, monkeypatch, flag):
     with served(tmp_path / "deployment", fake) as deployment:
         owner = deployment.user("owner")
         monkeypatch.setenv("PROMPTGAUGE_API_KEY", owner.key)
         cli.suite([PHOTO | {"turns": ["{{photo}}", "And?"]}], prompts=None)
 
-        done = cli("eval", "--remote", owner.http.base_url, "-o", "report.html")
+        done = cli("eval", flag, owner.http.base_url, "-o", "report.html")
+
+        exported = deployment.client().get(owner.export()["downloadUrl"]).json()
 
     assert (done.exit_code, contents(fake)) == (0, [[image_part(RED)], "And?"])
+    assert [b64decode(each["data"]) for each in exported["attachments"]] == [RED]
+    assert len(exported["results"][0]["turns"]) == 2
     assert '<img src="data:image' in (cli.path / "report.html").read_text()

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from promptgauge.library.remote.attachments import send_attachments
 from promptgauge.library.remote.connection import Connection, received
 from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
+from promptgauge.model.inputs.attachment import MAX_UPLOAD_BYTES, attachments_in, usable
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.shape import Shape
+from promptgauge.runs.view import StoredRun
 
 # As JSON within a Lambda's event, a character can take four bytes or more.
 _PART_CHARS = 600_000
@@ -27,6 +30,8 @@ def pushable_cases(view: RunView) -> int:
 def push_run(api: Connection, suite_id: str, view: RunView, cases: int) -> Run:
     """Returns the run as it is there."""
     suite_route = f"/api/evaluations/{suite_id}"
+    if isinstance(view, StoredRun):  # a results file holds no images
+        _send_files(api, suite_id, view)
     upload, sent = f"{suite_route}/uploads/{new_id()}", 0
     for text in _parts(chain([view.spec], view.cases(), view.results())):
         api.send("PUT", f"{upload}/parts/{sent}", {"text": text})
@@ -42,6 +47,17 @@ def push_run(api: Connection, suite_id: str, view: RunView, cases: int) -> Run:
     if push["status"] != "completed":
         raise InvalidInput(push["error"])
     return received(Run, api.get(f"{suite_route}/runs/{push['runId']}"))
+
+
+def _send_files(api: Connection, suite_id: str, view: StoredRun) -> None:
+    """A file that is too large for the deployment stays here: the run has been paid for, and is whole without it."""
+
+    def if_it_fits(reference: str) -> bytes | None:
+        content = view.attachments.content(reference)
+        return content if content and len(content) <= MAX_UPLOAD_BYTES else None
+
+    references = {each for case in view.cases() for each in usable(attachments_in(case.variables))}
+    send_attachments(api, suite_id, sorted(references), if_it_fits)
 
 
 def _parts(documents: Iterable[Shape]) -> Iterator[str]:
