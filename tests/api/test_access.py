@@ -21,6 +21,8 @@ BODIES = {
     "add_cases": {"cases": [{"name": "a", "input": "b"}]},
     "start_run": {"models": ["echo"]},
     "change_role": {"role": "admin"},
+    "put_part": {"text": ""},
+    "start_push": {"run": {"id": "a", "suiteId": "a", "createdAt": "2026-01-01T00:00:00Z"}, "cases": 1, "parts": 1},
     "set_mark": {"passed": True},
     "put_batch": {"cases": [{"id": "a", "name": "a"}]},
     "start_uploaded_run": {"spec": {"variants": []}, "batches": 1},
@@ -48,9 +50,11 @@ def test_every_route_is_closed_to_strangers_and_hides_other_accounts_objects(dep
         "export_id": owner.export()["id"],
         "sweep_id": expect(owner.http.post("/api/sweeps", json={"prompt": "a", "model": "echo"}), 202)["id"],
     }
+    reserved = {"branch": "main", "keyIds": [ids["key_id"]]}
+    ids["reservation_id"] = owner.http.post("/api/account/reserved-branches", json=reserved).json()["id"]
     open_to_all = []
     for template, operations in owner.get("/api/openapi.json")["paths"].items():
-        path = template.format(**ids, upload_id="u", batch=0, position=0, number=1)
+        path = template.format(**ids, upload_id="u", push_id="p", batch=0, position=0, number=1)
         for method, operation in operations.items():
             body = None if method in ("get", "delete") else BODIES.get(operation["operationId"], {})
             if stranger.request(method, path, json=body).status_code != 401:

@@ -27,7 +27,7 @@ from tests.support.deployments import served
 from tests.support.pictures import picture
 
 # These need AWS, another server or another program, or never end.
-NOT_RUN = re.compile(r"--stack|--watch|--remote|_BASE_URL=|bedrock:|codex|promptgauge (serve|view)")
+NOT_RUN = re.compile(r"--stack|--watch|--remote|--push|_BASE_URL=|bedrock:|codex|promptgauge (serve|view)")
 TEST = {"vars": {"input": "Where is it?", "order": "4417"}, "assert": [{"type": "llm-rubric", "value": "Helps"}]}
 MODEL = {"id": "acme/small", "config": {"cost": 1e-6}}
 SUITE = {"prompts": ["{{input}}"], "providers": [MODEL], "judge": MODEL, "tests": [TEST]}

@@ -52,6 +52,8 @@ def requests(owner):
         "number": "1",
         "extension": "csv",
     }
+    reserved = {"branch": "main", "keyIds": [ids["key_id"]]}
+    ids["reservation_id"] = owner.post("/api/account/reserved-branches", json=reserved).json()["id"]
     found = [(method, rule, re.sub(r"<(\w+)>", lambda name: ids[name[1]], rule)) for method, rule in ROUTES]
     return [*found, ("GET", "/app/compare?<run_id>", "/app/compare?baseline={run_id}&candidate={run_id}".format(**ids))]
 
