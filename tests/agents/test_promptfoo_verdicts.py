@@ -18,7 +18,8 @@ def test_a_check_gets_promptfoos_verdict(row):
     for calls, (passed, score) in zip(GIVEN["runs"], row["verdicts"], strict=True):
         if row.get("value") == {"name": "refund", "max": 0}:
             # There `min` is still 1, so that nothing can pass.
-            score = passed = all(call["name"] != "refund" for call in calls) != row["type"].startswith("not-")
+            passed = all(call["name"] != "refund" for call in calls) != row["type"].startswith("not-")
+            score = int(passed)
         elif row["type"] == "not-tool-call-f1":
             score = 1 - score  # there a check that passes can score 0
         reply = {"transcript": [{"type": "tool", **call} for call in calls], "finish_reason": "tool_calls"}

@@ -10,7 +10,7 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import Contest
-from promptgauge.model.results.transcript import steps_as_data, steps_as_text
+from promptgauge.model.transcript import steps_as_data, steps_as_text
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import is_local, is_python
 from promptgauge.templates.prompts import render_prompt

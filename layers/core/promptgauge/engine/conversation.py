@@ -15,7 +15,7 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Message
 from promptgauge.model.results.result import OF_A_TURN, Result, TurnResult
 from promptgauge.model.results.run import Slot
-from promptgauge.model.results.transcript import MessageStep, Step
+from promptgauge.model.transcript import MessageStep, Step
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.conversations import as_dialogue, history_of, opening_of
 from promptgauge.templates.prompts import each_string

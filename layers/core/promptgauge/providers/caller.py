@@ -13,8 +13,8 @@ from promptgauge.model.inputs.attachment import ReadAttachment
 from promptgauge.model.inputs.call import Call, ProviderState, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Model
-from promptgauge.model.results.transcript import Span, steps_from_data
 from promptgauge.model.secrets import redacted
+from promptgauge.model.transcript import Span, steps_from_data
 from promptgauge.providers.answers import keep_answer, limit_advice
 from promptgauge.providers.cache.replies import ReplyCache, ReplyKey
 from promptgauge.providers.catalogue import Kind, check_model, kind_of, other_default, settled

@@ -3,7 +3,7 @@
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.call import Call, Reply
 from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.model.results.transcript import Step
+from promptgauge.model.transcript import Step
 from promptgauge.providers.catalogue import kind_of
 from promptgauge.providers.failures import Failure
 from promptgauge.providers.settings import settings_of

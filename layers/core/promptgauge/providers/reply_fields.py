@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.call import Reply
 from promptgauge.model.inputs.reply_keys import CONTENT_KEYS, PROMPTFOO_KEYS, REPLY_KEYS
-from promptgauge.model.results.transcript import Step, ToolStep, steps_as_data, steps_from_data
+from promptgauge.model.transcript import Step, ToolStep, steps_as_data, steps_from_data
 from promptgauge.model.wording import closest
 from promptgauge.providers.answers import finish_reason
 from promptgauge.providers.encoding import as_amount, as_count, as_output, decode

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from promptgauge.checks.json_values import same_json
 from promptgauge.model.results.result import Result
-from promptgauge.model.results.transcript import MessageStep, RetrievalStep, Step, ToolStep, step_text
+from promptgauge.model.transcript import MessageStep, RetrievalStep, Step, ToolStep, step_text
 from promptgauge.model.wording import clipped
 from promptgauge.templates.render import as_json
 

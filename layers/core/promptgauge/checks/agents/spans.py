@@ -9,7 +9,7 @@ from promptgauge.checks.check import Check, CheckVerdict, NoVerdict, verdict
 from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.json_values import as_data, same_json
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.results.transcript import Span, Step, ToolStep, step_name
+from promptgauge.model.transcript import Span, Step, ToolStep, step_name
 from promptgauge.model.wording import count, duration
 
 
@@ -67,7 +67,7 @@ class SpanDuration(_SpanCheck):
     async def decide(self, subject: CheckInput) -> CheckVerdict:
         spans = self.matching(subject)
         timed = sorted((span.duration_ms, span.name) for span in spans if span.duration_ms is not None)
-        if not timed and (spans or subject.result.spans is None):
+        if not timed and (spans or all(span.duration_ms is None for span in self.spans(subject))):
             raise NoVerdict("This result's steps have no times. Turn on `tracing`.")
         if not timed:
             return verdict(True, f"It has no span like {self.pattern}.")

@@ -5,7 +5,7 @@ from typing import Any
 from promptgauge.checks.check import NoVerdict
 from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.json_values import as_data
-from promptgauge.model.results.transcript import RetrievalStep, Step, ToolStep
+from promptgauge.model.transcript import RetrievalStep, Step, ToolStep
 
 _UNKNOWN = "This result reports no {}. Have the app return `messages` or `toolCalls`, or turn on `tracing`."
 

@@ -9,7 +9,7 @@ from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.json_values import as_data, same_json
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.variant import Private
-from promptgauge.model.results.transcript import ToolStep
+from promptgauge.model.transcript import ToolStep
 from promptgauge.model.wording import clipped, count
 from promptgauge.sandbox.schemas import schema_problem
 from promptgauge.templates.render import as_json

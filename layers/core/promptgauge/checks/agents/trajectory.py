@@ -11,7 +11,7 @@ from promptgauge.checks.judged.briefing import briefing
 from promptgauge.checks.judged.graded import LlmRubric
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import CheckSpec
-from promptgauge.model.results.transcript import Step, ToolStep, step_name, steps_as_text
+from promptgauge.model.transcript import Step, ToolStep, step_name, steps_as_text
 from promptgauge.model.wording import count
 
 # The last two are promptfoo's words, for a retrieval and for a call to a shell.

@@ -13,7 +13,7 @@ from promptgauge.checks.judged.verdicts import on_scale, remark, verdict_parser,
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.inputs.variant import DEFAULT_EMBEDDER, Message, Model, Prompt
-from promptgauge.model.results.transcript import steps_as_text
+from promptgauge.model.transcript import steps_as_text
 from promptgauge.sandbox.errors import ScriptFailed, ScriptUnusable
 from promptgauge.sandbox.references import need_local
 from promptgauge.templates.names import KeyPath

@@ -9,7 +9,7 @@ from promptgauge.checks.judged.graded import GradedCheck
 from promptgauge.checks.judged.verdicts import MAX_KEPT_CHARS, on_scale, remark, yes_or_no
 from promptgauge.checks.retrieval.passages import passages_of
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.results.transcript import Passage
+from promptgauge.model.transcript import Passage
 from promptgauge.model.wording import clipped, count, one_line
 from promptgauge.templates.render import as_text
 

@@ -5,7 +5,7 @@ from typing import Any
 from promptgauge.checks.check import NoVerdict
 from promptgauge.checks.check_input import CheckInput
 from promptgauge.model.inputs.case import CheckSpec
-from promptgauge.model.results.transcript import Passage, RetrievalStep
+from promptgauge.model.transcript import Passage, RetrievalStep
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.render import as_text
 

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.variant import Message, Model
-from promptgauge.model.results.transcript import Span, Step
 from promptgauge.model.shape import Shape
+from promptgauge.model.transcript import Span, Step
 
 
 @dataclass(slots=True)

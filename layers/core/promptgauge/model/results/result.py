@@ -6,8 +6,8 @@ from pydantic import Field
 
 from promptgauge.model.inputs.criteria import CriterionScore
 from promptgauge.model.inputs.variant import Message
-from promptgauge.model.results.transcript import Span, Step
 from promptgauge.model.shape import Shape
+from promptgauge.model.transcript import Span, Step
 
 ResultStatus = Literal["passed", "failed", "ungraded", "pending", "error"]
 Stage = Literal["retrieval", "generation"]

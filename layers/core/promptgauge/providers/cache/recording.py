@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError
 
 from promptgauge.model.atomic import write_whole
 from promptgauge.model.errors import InvalidInput, StorageError
-from promptgauge.model.results.transcript import Span, Step
 from promptgauge.model.shape import Shape
+from promptgauge.model.transcript import Span, Step
 from promptgauge.providers.encoding import decode, encode
 
 _LINE = b'{"key":%b,"model":%b,"reply":%b}\n'

@@ -81,7 +81,7 @@ class Service:
             raise failure_of(response.status, response.headers, content, provider.rules.clock.now())
         text = _text(content, response.charset)
         context = {"response": {"status": response.status, "headers": _headers(response.raw_headers)}}
-        value = await self._transformed(content, text, context) if self._transform else text
+        value: Any = await self._transformed(content, text, context) if self._transform else text
         reply = reply_of(value if _is_reply(value) else {"output": value}, provider)
         if not (text.strip() or reply.text.strip()):
             raise Failure("final", f"The service answered {response.status} with an empty body.")

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from promptgauge.model.results.transcript import MessageStep, RetrievalStep, Step, ToolStep
+from promptgauge.model.transcript import MessageStep, RetrievalStep, Step, ToolStep
 from promptgauge.providers.tracing.otlp import RawSpan
 from promptgauge.providers.transcripts.limits import as_data
 from promptgauge.providers.transcripts.messages import steps_of_messages

@@ -14,8 +14,8 @@ from weakref import finalize
 from promptgauge.model.errors import SetupError
 from promptgauge.model.inputs.call import Call, Reply
 from promptgauge.model.inputs.local_access import Tracing
-from promptgauge.model.results.transcript import RetrievalStep, Span, Step, steps_as_data, steps_from_data
 from promptgauge.model.secrets import MASK, is_secret_name, masked
+from promptgauge.model.transcript import RetrievalStep, Span, Step, steps_as_data, steps_from_data
 from promptgauge.model.wording import clipped
 from promptgauge.providers.encoding import encode
 from promptgauge.providers.failures import Failure
@@ -165,5 +165,5 @@ def _kept(span: RawSpan, redactor: Redactor) -> Span:
         is_number = isinstance(value, int | float) and isfinite(value)
         if (is_short or is_number) and len(attributes) < _MAX_ATTRIBUTES and "_messages." not in name:
             attributes[scrubbed(name)] = value if is_number else MASK if is_secret_name(name) else scrubbed(value)
-    name, tool, error = (text and scrubbed(text) for text in (span.name, tool_name(span), span.error))
-    return Span(name=name or "", tool=tool, error=error, attributes=attributes, **times(span))
+    title, tool, error = (text and scrubbed(text) for text in (span.name, tool_name(span), span.error))
+    return Span(name=title or "", tool=tool, error=error, attributes=attributes, **times(span))

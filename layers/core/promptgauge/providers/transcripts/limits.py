@@ -45,4 +45,5 @@ def as_data(value: Any, place: str) -> Any:
 
 
 def kind_name(value: Any) -> str:
-    return {dict: "a mapping", list: "a list", str: "text"}.get(type(value)) or encode(value).decode()[:40]
+    names: dict[type, str] = {dict: "a mapping", list: "a list", str: "text"}
+    return names.get(type(value)) or encode(value).decode()[:40]

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from typing import Any
 
-from promptgauge.model.results.transcript import MessageStep, Step, ToolStep
+from promptgauge.model.transcript import MessageStep, Step, ToolStep
 from promptgauge.providers.encoding import as_output
 from promptgauge.providers.transcripts.limits import as_data, check_length, kind_name, malformed, shallow
 
@@ -133,4 +133,4 @@ def _joined(parts: list[dict[str, Any]]) -> str | list[dict[str, Any]]:
     """One text, if every part is text."""
     texts = [part.get("text", part.get("content", part.get("refusal"))) for part in parts if part.get("type") in _TEXTS]
     all_text = len(texts) == len(parts) and all(isinstance(text, str) for text in texts)
-    return "\n".join(texts) if all_text else parts
+    return "\n".join(map(str, texts)) if all_text else parts

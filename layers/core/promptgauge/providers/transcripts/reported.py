@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from promptgauge.model.results.transcript import MessageStep, Passage, RetrievalStep, Step, ToolStep
+from promptgauge.model.transcript import MessageStep, Passage, RetrievalStep, Step, ToolStep
 from promptgauge.providers.encoding import as_output, encode
 from promptgauge.providers.transcripts.limits import MAX_DEPTH, as_data, check_length, check_size, kind_name, malformed
 from promptgauge.providers.transcripts.messages import mappings, steps_of_messages, tool_step

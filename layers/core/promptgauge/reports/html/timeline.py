@@ -4,7 +4,7 @@ from typing import Any
 
 from promptgauge.checks.json_values import as_data
 from promptgauge.model.results.result import Result
-from promptgauge.model.results.transcript import MessageStep, Step, ToolStep, content_text
+from promptgauge.model.transcript import MessageStep, Step, ToolStep, content_text
 from promptgauge.model.wording import clipped, count
 from promptgauge.templates.render import as_json
 
