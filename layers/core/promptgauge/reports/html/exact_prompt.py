@@ -24,6 +24,10 @@ class ExactPrompt:
 
 def exact_prompt(prompt: Prompt, case: Case, result: Result, *, pushed: bool = False) -> ExactPrompt:
     """For a result that holds no prompt, it is made again from the run's frozen case and variant."""
+    if result.prompt and len(turns := result.turns or ()) > 1:  # the timeline shows the rest
+        return ExactPrompt(
+            _passages(result.prompt[: 2 - 2 * len(turns)]), "Each later turn also sent all that had been said."
+        )
     if result.prompt:
         return ExactPrompt(_passages(result.prompt))
     if case.provider_output is not None:
