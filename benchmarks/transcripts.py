@@ -53,9 +53,8 @@ def main():
         (folder / "promptgauge.yaml").write_text(json.dumps(suite), encoding="utf-8")
         took = timed([PROMPTGAUGE, "eval"], folder, {"PROMPTGAUGE_HOME": str(folder / "home")}, exit_codes=(0, 100))
         size = (folder / "log.jsonl").stat().st_size / 1e6
-    print(
-        f"{COUNT:,} transcripts, {size:.0f} MB: {took.seconds:.1f} s, {took.cpu_seconds:.1f} s of CPU, {took.peak_mb:.0f} MB"
-    )
+    print(f"{COUNT:,} transcripts in a log of {size:.0f} MB")
+    print(f"{took.seconds:.1f} s, {took.cpu_seconds:.1f} s of CPU, and at most {took.peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":

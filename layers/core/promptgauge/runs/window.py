@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
+from pydantic_core import to_json
+
 from promptgauge.checks.catalogue import contest_checks
 from promptgauge.checks.scoring import is_unfinished
 from promptgauge.jobs.tasks import beside, in_thread
@@ -68,6 +70,8 @@ class Window:
         if result.position not in self._backlog:
             texts = (result.output, *(message.get("content") for message in result.prompt or ()))
             self._backlog_chars += sum(len(str(text)) for text in texts)
+            if result.transcript or result.spans:
+                self._backlog_chars += len(to_json([result.transcript, result.spans]))
         self._backlog[result.position] = case, result
         if len(self._backlog) > _BACKLOG_RESULTS or self._backlog_chars >= _BACKLOG_CHARS:
             await self._flush()
