@@ -136,8 +136,8 @@ class Dataset:
             draft.variables = row | draft.variables
             return draft
         header = self._header(tuple(row))
-        if ("turns" in row or "provider" in row) and not self._is_table and (draft := self._conversation(row)):
-            return draft
+        if ("turns" in row or "provider" in row) and not self._is_table and (talk := self._conversation(row)):
+            return talk
         if not self._is_table and (header.is_test or (header.library_words and _is_library_case(row))):
             return self._test(row)
         draft = self._flat(row, header)
