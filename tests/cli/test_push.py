@@ -1,11 +1,12 @@
 import json
+import socket
 
 import pytest
 
 import promptgauge
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.library.checkout import repository_name
-from tests.support.cases import passing
+from tests.support.cases import case, passing
 from tests.support.deployments import expect, served
 from tests.support.repositories import APP, break_on_a_branch, clone, commit, git, repository
 
@@ -63,6 +64,43 @@ def test_a_pull_request_in_another_clone_is_gated_by_mains_pushed_run(cli, repo,
     assert new["summary"] == local_runs(cli)[0]["summary"]
     stored = b"".join(path.read_bytes() for path in repo.parent.glob("[dr]*/**/*") if path.is_file())
     assert (b"s3cret-token" in stored, editor.key.encode() in stored, head.encode() in stored) == (False, False, True)
+
+
+def test_a_secret_in_a_variable_or_an_output_stays_behind(cli, deployment, admin, url, monkeypatch):
+    monkeypatch.setenv("APP_TOKEN", secret := 'Zq81-"live"-token')
+    cli.suite([case("Use {{env.APP_TOKEN}}", "Use", description="a"), *passing(2)], providers=["echo"])
+    cli("eval", "--push", url)
+    (run,) = runs_of(admin)
+
+    gated = cli("eval", "--baseline", f"{url}/app/evals/{run['suiteId']}/runs/{run['id']}")
+    monkeypatch.delenv("APP_TOKEN")
+    later = cli("push", "--remote", url)
+
+    export = deployment.client().get(admin.export()["downloadUrl"])
+    assert (secret[:4] in export.text, export.json()["results"][0]["output"]) == (False, "Use [redacted]")
+    assert (gated.exit_code, later.exit_code, "read APP_TOKEN" in later.stderr) == (0, 1, True)
+
+
+@pytest.mark.slow
+def test_a_run_goes_ahead_and_is_kept_when_the_deployment_is_down(cli, admin):
+    cli.suite(passing(2), providers=["echo"])
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        ran = cli("eval", "--push", f"http://127.0.0.1:{closed.getsockname()[1]}", "-o", "results.json")
+
+    assert (ran.exit_code, f"promptgauge push {cli.read()['id']}" in ran.stderr) == (1, True)
+
+
+def test_a_run_that_stopped_early_and_a_pick_arrive_as_they_were(cli, deployment, url, monkeypatch):
+    monkeypatch.setenv("PROMPTGAUGE_API_KEY", (owner := deployment.user("owner")).key)
+    cli.suite(passing(100), prompts=["{{text}}", "No"], providers=["echo"])
+
+    cli("eval", "--stop-early", "--push", url)
+    cli("pick", "--push", url)
+
+    facts = ("summary", "progress", "stoppedEarly", "pick", "partial")
+    here, there = ([[run[name] for name in facts] for run in runs] for runs in (local_runs(cli), runs_of(owner)))
+    assert (there, there[1][2]["cases"] < 100) == (here, True)
 
 
 def test_pushing_again_makes_no_second_run(cli, repo, admin, url):

@@ -66,6 +66,23 @@ def test_an_accounts_life_from_the_command_line(stack):
     assert (ada.http.get("/api/account").status_code, people(stack), stack.stored()) == (401, [], [])
 
 
+def test_a_member_is_invited_to_cognito_and_leaves_it_with_their_last_account(stack):
+    ada = stack.user("team")
+    bo = ada.http.post("/api/account/members", json={"email": "bo@example.com", "role": "viewer"}).json()
+    assert people(stack) == [("bo@example.com", "true")]
+    account("add", "cy@example.com", "--plan", "team", "--no-invite")
+    key = account("member", "add", "cy@example.com", "bo@example.com", "--role", "editor", "--no-invite")["apiKey"]
+
+    ada.http.delete(f"/api/account/members/{bo['id']}")
+    assert people(stack) == [("bo@example.com", "true")]
+    assert (
+        stack.client(headers={"Authorization": f"Bearer {key}"}).get("/api/account").json()["member"]["role"]
+        == "editor"
+    )
+    account("member", "remove", "cy@example.com", "bo@example.com")
+    assert people(stack) == []
+
+
 def test_a_second_invitation_sends_a_new_password_unless_one_has_been_chosen(stack):
     opened, actions = open_stack("promptgauge").backend.user_pool, []
     opened.clients["cognito-idp"].meta.events.register(

@@ -48,6 +48,7 @@ def requests(owner):
         "member_id": owner.account.id,
         "account_id": owner.account.id,
         "name": Attachments(owner.backend, owner.account, suite_id).add(picture()).partition(":")[2],
+        "judging_id": "j",
         "position": "0",
         "number": "1",
         "extension": "csv",

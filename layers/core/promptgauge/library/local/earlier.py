@@ -65,6 +65,8 @@ def _has_outputs(run: Run) -> bool:
 
 def _edits(old: RunView, new: RunView, comparison: Comparison | None) -> Edits:
     edits = edits_between(old, new, comparison)
+    if (then := old.run.git) and (now := new.run.git) and then.commit != now.commit:
+        edits.others.insert(0, ("Commit", f"{then.short} → {now.short}"))
     if isinstance(old, StoredRun) and isinstance(new, StoredRun):
         before = old.record.code
         if names := [Path(path).name for path, digest in new.record.code.items() if before.get(path, digest) != digest]:

@@ -16,6 +16,7 @@ from promptgauge.analysis.summary import MAX_MOVED, summary_of
 from promptgauge.library.local.data_folder import RECENT, DataFolder
 from promptgauge.library.local.earlier import since_baseline, since_previous
 from promptgauge.model.errors import InvalidInput
+from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.git import BRANCH
@@ -44,6 +45,8 @@ class Outcome:
     baseline: RunView | None = None
     # Its page on a deployment, or that of its comparison with a baseline there.
     url: str | None = None
+    # What its suite gave it on this machine.
+    local: LocalAccess | None = None
 
     @cached_property
     def earlier(self) -> Earlier | None:
@@ -140,6 +143,7 @@ class Conclusion:
         for path in reports:
             check_report_path(path)
         self._pairwise = pairwise
+        self.local: LocalAccess | None = None
         self._data, self.reports = data, [path.absolute() for path in reports]
         self.baseline = baseline
         if rules.baseline is not None:
@@ -179,7 +183,7 @@ class Conclusion:
             earlier: Callable[[], Earlier | None] = partial(since_baseline, self.baseline, view, comparison)
         else:
             earlier = partial(since_previous, self._data, view, rules)
-        return Outcome(view, gate, comparison, reports, rules, earlier, self.baseline)
+        return Outcome(view, gate, comparison, reports, rules, earlier, self.baseline, local=self.local)
 
     def _compared(self, baseline: RunView | None, view: RunView) -> Comparison:
         metric, lower = self.rules.metric or "pass", self.rules.lower_is_better

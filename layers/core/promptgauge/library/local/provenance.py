@@ -1,16 +1,19 @@
-"""Who made a run on this machine, and from which commit."""
+"""Who made a run on this machine, from which commit, and with which secrets."""
 
 from pathlib import Path
 
 from promptgauge.library.checkout import checkout_of
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.results.run import Run
+from promptgauge.model.secrets import secrets_in
 from promptgauge.storage.repositories.runs import RunRecord
 
 
 def describe(record: RunRecord, evaluation: Evaluation, regrade_of: Run | None) -> None:
     """Call once the cases have been read, when all of the run's files are known."""
     local, run = evaluation.local, record.run
+    names = (name.removeprefix("env.") for name in sorted(local.env_used))
+    record.secret_names = [name for name in names if any(secrets_in(local.env.get(name), name))]
     checkout = checkout_of(evaluation.source if Path(evaluation.source).is_absolute() else local.folder)
     if checkout is None:
         return

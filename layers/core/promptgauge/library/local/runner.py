@@ -151,9 +151,11 @@ class Runner:
                 raise InvalidInput("--metric preference needs a --baseline, or two or more prompts or models.")
             pairwise = self.pairwise_judge(evaluation, extend_recording=True)
         baseline = self.baseline or self._ask_deployment(evaluation)
-        return Conclusion(
+        conclusion = Conclusion(
             self.data, evaluation.source, self.gate, reports, baseline=baseline, run_id=run_id, pairwise=pairwise
         )
+        conclusion.local = evaluation.local
+        return conclusion
 
     def shared(self, outcome: Outcome) -> Outcome:
         """Pushes it if that was asked for, and adds its address."""
@@ -162,7 +164,7 @@ class Runner:
         from promptgauge.library.local.sharing import link_to, push
 
         try:
-            there = push(self.push, self.data, outcome.view)
+            there = push(self.push, self.data, outcome.view, local=outcome.local)
         except PromptgaugeError as refusal:
             kept = f"The run is kept here. To push it: promptgauge push {outcome.run.id} --remote URL"
             refusal.detail = f"{refusal.detail}\n{kept}"

@@ -18,10 +18,15 @@ from promptgauge.library.remote.suites import open_suite
 from promptgauge.model.errors import NotFound, SetupError, StorageError
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.attachment import MAX_UPLOAD_BYTES, attachments_in, usable
+from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Run, RunView
+from promptgauge.model.secrets import secrets_in
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.layout import checked
+
+# Stand-in keys such as `ollama` or `placeholder` are also ordinary words, which must not be cut from outputs.
+_MIN_SECRET_CHARS = 12
 
 
 def connect(url: str, env: Mapping[str, str], sleep: Callable[[float], object] = time.sleep) -> closing[Connection]:
@@ -52,13 +57,20 @@ def run_at(address: str, env: Mapping[str, str]) -> RemoteRun:
         return RemoteRun(api, received(Run, api.get(f"/api/runs/{run_id}"))).fetched()
 
 
-def push(url: str, data: DataFolder, view: RunView, source: str | None = None) -> RemoteRun:
+def push(
+    url: str, data: DataFolder, view: RunView, source: str | None = None, local: LocalAccess | None = None
+) -> RemoteRun:
     """`source` names its suite, in place of the one that it has in this machine's store."""
     run, cases, description, folder = view.run, pushable_cases(view), "", str(Path.cwd())
+    env = local.env if local else data.env
     with suppress(NotFound):
-        suite, origin = data.suites.get(run.suite_id), data.reader.view(run.suite_id, run.id).record.origin
+        suite, record = data.suites.get(run.suite_id), data.reader.view(run.suite_id, run.id).record
         source, description = source or suite.source or f"suite:{suite.id}", suite.description
-        folder = origin.folder if origin else folder
+        folder = record.origin.folder if record.origin else folder
+        if unset := [name for name in record.secret_names if not env.get(name)]:
+            raise SetupError(
+                f"Run {run.id} read {unset[0]}. Set it as it was, so that the push can leave its value out."
+            )
     if source is None:
         raise NotFound(f"Run {run.id} was made on another machine. Name its suite's file with -c.")
     with connect(url, data.env) as api:
@@ -67,7 +79,13 @@ def push(url: str, data: DataFolder, view: RunView, source: str | None = None) -
         if isinstance(view, StoredRun):
             files = {name for case in view.cases() for name in usable(attachments_in(case.variables))}
             send_attachments(api, suite_id, sorted(files), partial(_sendable, view))
-        return RemoteRun(api, push_run(api, suite_id, view, cases))
+        return RemoteRun(api, push_run(api, suite_id, view, cases, _secrets(env, local)))
+
+
+def _secrets(env: Mapping[str, str], local: LocalAccess | None) -> set[str]:
+    """A case's variable can take one from the environment, and an app can repeat one in its output."""
+    found = secrets_in([env, list(local.bound.values()) if local else []])
+    return {secret for secret in found if len(secret) >= _MIN_SECRET_CHARS and not secret.isdigit()}
 
 
 def _sendable(view: StoredRun, reference: str) -> bytes | None:

@@ -1,6 +1,6 @@
 """Sends a finished run to a deployment."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
 from promptgauge.library.remote.attachments import send_attachments
@@ -9,6 +9,7 @@ from promptgauge.model.clock import new_id
 from promptgauge.model.errors import Conflict, InvalidInput
 from promptgauge.model.inputs.attachment import MAX_UPLOAD_BYTES, attachments_in, usable
 from promptgauge.model.results.run import Run, RunView
+from promptgauge.model.secrets import redacted
 from promptgauge.model.shape import Shape
 from promptgauge.runs.view import StoredRun
 
@@ -27,13 +28,13 @@ def pushable_cases(view: RunView) -> int:
     return sum(1 for _ in view.cases())
 
 
-def push_run(api: Connection, suite_id: str, view: RunView, cases: int) -> Run:
+def push_run(api: Connection, suite_id: str, view: RunView, cases: int, secrets: Collection[str]) -> Run:
     """Returns the run as it is there."""
     suite_route = f"/api/evaluations/{suite_id}"
     if isinstance(view, StoredRun):  # a results file holds no images
         _send_files(api, suite_id, view)
     upload, sent = f"{suite_route}/uploads/{new_id()}", 0
-    for text in _parts(chain([view.spec], view.cases(), view.results())):
+    for text in _parts(chain([view.spec], view.cases(), view.results()), secrets):
         api.send("PUT", f"{upload}/parts/{sent}", {"text": text})
         sent += 1
     run = view.run.model_copy()
@@ -60,15 +61,19 @@ def _send_files(api: Connection, suite_id: str, view: StoredRun) -> None:
     send_attachments(api, suite_id, sorted(references), if_it_fits)
 
 
-def _parts(documents: Iterable[Shape]) -> Iterator[str]:
-    lines: list[str] = []
+def _parts(documents: Iterable[Shape], secrets: Collection[str]) -> Iterator[str]:
+    for lines in _groups(document.model_dump_json() + "\n" for document in documents):
+        text = redacted("".join(lines), secrets)
+        yield from (text[start : start + _PART_CHARS] for start in range(0, len(text), _PART_CHARS))
+
+
+def _groups(lines: Iterable[str]) -> Iterator[list[str]]:
+    group: list[str] = []
     size = 0
-    for document in documents:
-        lines.append(document.model_dump_json() + "\n")
-        size += len(lines[-1])
-        if size >= _PART_CHARS:
-            text, size = "".join(lines), size % _PART_CHARS
-            yield from (text[start : start + _PART_CHARS] for start in range(0, len(text) - size, _PART_CHARS))
-            lines = [text[len(text) - size :]]
-    if size:
-        yield "".join(lines)
+    for line in lines:
+        if group and size + len(line) > _PART_CHARS:
+            yield group
+            group, size = [], 0
+        group.append(line)
+        size += len(line)
+    yield group

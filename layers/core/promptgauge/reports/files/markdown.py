@@ -41,7 +41,9 @@ def _lines(report: Report) -> Iterator[str]:
     yield f"### {_prose(found.sentence)}"
     if gate := report.gate:
         yield from _list(f"**{gate.headline}**", map(_prose, gate.reasons))
-    yield from ("", " · ".join([*map(_code, [view.run.suite_name or view.run.id, *view.run.tags]), found.tally]))
+    # Not the author, since a pull request's comments can be public.
+    names = [view.run.suite_name or view.run.id, view.run.label, view.run.git.short if view.run.git else None]
+    yield from ("", " · ".join([*map(_code, filter(None, names)), found.tally]))
     if report.url:
         yield from ("", f"[Open the {'comparison' if '/app/compare' in report.url else 'run'}](<{report.url}>)")
     yield from _table(

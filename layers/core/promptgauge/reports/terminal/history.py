@@ -10,12 +10,16 @@ from promptgauge.model.results.run import Run
 from promptgauge.model.wording import ABSENT, cost, interval, percent
 from promptgauge.reports.terminal.screen import COLOURS, QUIET, Cell, Screen, text
 
+_BRANCH_CHARS = 16
+
 
 def print_runs(runs: Iterable[Run], *, file: TextIO | None = None) -> None:
     screen = Screen(file)
     rows: list[list[Cell]] = [
         [
-            *(run.id, f"{run.created_at.astimezone():%b %d %H:%M}", _name(run)),
+            _above(run.id, _commit(run), 40),
+            _above(f"{run.created_at.astimezone():%b %d %H:%M}", run.author and run.author.partition("@")[0], 12),
+            _above(run.suite_name, run.label, 120),
             *(_status(run), _pass_range(run), cost(run.spent_usd or None)),
         ]
         for run in runs
@@ -26,8 +30,16 @@ def print_runs(runs: Iterable[Run], *, file: TextIO | None = None) -> None:
         screen.say("No runs yet. Start one with: promptgauge eval")
 
 
-def _name(run: Run) -> Text:
-    return Text("\n").join([text(run.suite_name, limit=40), *(text(tag, QUIET, limit=60) for tag in run.tags)])
+def _above(first: str, second: str | None, limit: int) -> Text:
+    return Text("\n").join([text(first, limit=40), *([text(second, QUIET, limit=limit)] if second else [])])
+
+
+def _commit(run: Run) -> str | None:
+    """A long branch is cut, so that the commit is not."""
+    git = run.git
+    if git and git.branch and len(git.branch) > _BRANCH_CHARS:
+        git = git.model_copy(update={"branch": git.branch[: _BRANCH_CHARS - 1] + "…"})
+    return git.short if git else None
 
 
 def _status(run: Run) -> Text:

@@ -61,6 +61,8 @@ class RunRecord(EvaluatingRecord):
     # The first of the files that it read, which no later report of it may replace.
     inputs: list[str] = Field(default_factory=list)
     code: dict[str, str] = Field(default_factory=dict)
+    # The environment variables that it read and that hold secrets, which a push must know to leave out.
+    secret_names: list[str] = Field(default_factory=list)
     # Where Prepare finds the cases, until it has frozen them: an upload, or the suite's own up to this id.
     prepared: bool = False
     last_case_id: str = ""
