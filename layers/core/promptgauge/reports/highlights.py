@@ -95,7 +95,7 @@ def variant_figures(variant: VariantSummary, summary: Summary, *, brief: bool = 
         yield name, _average(average, variant, brief, unit)
     if (tries := len(variant.pass_all)) > 1:
         all_pass, any_passes = percent(variant.pass_all[-1]), percent(variant.pass_any[-1])
-        yield "Repeats", f"{all_pass} of cases pass all {tries} tries (pass^{tries}), and {any_passes} at least one"
+        yield "Repeats", f"{all_pass} pass all {tries} tries, {any_passes} at least one"
     if variant.judge_errors:
         yield "Judge errors", f"{variant.judge_errors:,} of {variant.total:,}"
     if variant.truncated:

@@ -144,7 +144,7 @@ async function traced({ path, args, tracing }, run) {
 }
 
 function tracebackOf(error) {
-  const frames = `${error?.stack}`.split("\n").filter(line => /^ +at /.test(line) && !/node:|node_worker|<anonymous>\)/.test(line));
+  const frames = `${error?.stack}`.split("\n").filter(line => /^ +at /.test(line) && !/node:|node_worker|@opentelemetry|<anonymous>\)/.test(line));
   const shown = frames.slice(0, 8).map(line => line.replace("file://", "").replace(join(process.cwd(), "/"), "").slice(2, 200));
   return shown.length ? `\nTraceback (most recent call first):\n${shown.join("\n")}` : "";
 }

@@ -25,7 +25,10 @@ class SqliteTable:
         # One connection under a lock: SQLite has one writer anyway.
         self._lock = threading.RLock()
         with self._faults():
-            self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+            # A cached statement keeps the rows that it last wrote, and each size of batch has its own.
+            self._db = sqlite3.connect(
+                path, timeout=60, isolation_level=None, check_same_thread=False, cached_statements=16
+            )
             weakref.finalize(self, self._db.close)
             self._db.execute("PRAGMA synchronous = NORMAL")
             if self._db.execute("PRAGMA user_version").fetchone() != (FORMAT_VERSION,):
