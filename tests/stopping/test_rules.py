@@ -27,6 +27,21 @@ def test_with_no_true_difference_at_most_5_percent_of_runs_reach_a_verdict(total
     assert 0.01 < false <= 0.05
 
 
+@pytest.mark.parametrize(("total", "loss"), [(20, 0.6), (20, 0.7), (20, 0.8), (30, 0.8), (50, 0.9), (100, 0.95)])
+def test_many_small_gains_that_balance_a_few_large_losses_seldom_reach_a_verdict(total, loss):
+    gain = round(1 - loss, 2)
+    false = sum(
+        comb(total, losses) * gain**losses * loss ** (total - losses)
+        for losses in range(total + 1)
+        if final_p({gain: total - losses, -loss: losses}) < ALPHA
+    )
+    assert 0.005 < false <= 0.05
+
+
+def test_a_small_steady_drop_in_scores_still_reaches_a_verdict():
+    assert final_p({-0.1: 15, 0.05: 3, 0.0: 2}) < ALPHA
+
+
 def test_a_rate_2_points_under_the_minimum_is_seldom_let_through():
     random, through = Random(0), 0
     for _ in range(200):

@@ -5,7 +5,7 @@ chance that their wealth ever grows `ODDS` times is at most 1 in `ODDS` (Ville's
 """
 
 from collections.abc import Mapping
-from math import exp, inf, log1p
+from math import copysign, erfc, exp, inf, log1p, sqrt
 
 from promptgauge.analysis.statistics import ALPHA, Differences, sign_flip
 
@@ -48,7 +48,7 @@ def early_p(differences: Counts) -> float:
 def final_p(differences: Differences) -> float:
     changed = sum(cases for difference, cases in differences.items() if difference)
     level = _LONG_FINAL_ALPHA if changed > _MANY_CHANGED else _FINAL_ALPHA
-    return min(early_p(differences), sign_flip(differences) * ALPHA / level)
+    return min(early_p(differences), max(sign_flip(differences), _likelihood_p(differences)) * ALPHA / level)
 
 
 def early_interval(values: Counts, lowest: float = -1.0) -> tuple[float, float]:
@@ -59,6 +59,26 @@ def early_interval(values: Counts, lowest: float = -1.0) -> tuple[float, float]:
 def passes_and_fails(rate: float, cases: float) -> Counts:
     """Cases that pass on only some repeats would give more evidence than this, never less."""
     return {1.0: rate * cases, 0.0: (1 - rate) * cases}
+
+
+def _likelihood_p(differences: Counts) -> float:
+    """Empirical likelihood, which unlike flipping signs allows for many small gains against a few large losses.
+
+    It is the wealth from the best stake in hindsight, where a loss may be as large as any change that was seen.
+    """
+    changes = {value: cases for value, cases in differences.items() if value and cases}
+    if not changes:
+        return 1.0
+    unit = copysign(max(map(abs, changes)), sum(value * cases for value, cases in changes.items()))
+    returns = [(value / unit, cases) for value, cases in changes.items()]
+    stake, too_high = 0.0, 1.0
+    for _ in range(_HALVINGS):
+        middle = (stake + too_high) / 2
+        if sum(cases * gain / (1 + middle * gain) for gain, cases in returns) > 0:
+            stake = middle
+        else:
+            too_high = middle
+    return erfc(sqrt(max(sum(cases * log1p(stake * gain) for gain, cases in returns), 0.0)))
 
 
 def _mirrored(values: Counts) -> Counts:
