@@ -190,3 +190,14 @@ def test_select_best_waits_for_a_rival_that_met_an_error(cli, fake):
 
     assert [result["status"] for result in cli.read("first.json")["results"]] == ["error", "error"]
     assert [result["status"] for result in cli.read()["results"]] == ["failed", "passed"]
+
+
+def test_repeats_that_have_no_rival_do_not_count_as_ties(cli, fake):
+    prefer(fake, "Please")
+    write(cli, "Please {{text}}", cases=40)
+    cli("eval", "-o", "old.json")
+    write(cli, "{{text}}", cases=40)
+
+    done = cli("eval", "--repeat", 5, "--baseline", "old.json", "--max-drop", 0.25, *JUDGE)
+
+    assert (done.exit_code, "Win rate 0%" in done.stdout) == (100, True)

@@ -15,6 +15,8 @@ from promptgauge.model.results.run import RunView
 from promptgauge.model.results.score import by_case
 from promptgauge.model.wording import count, one_line, percent
 
+PREFERRED = OWN + PREFERENCE
+
 _EVEN = 0.5
 _WORTH = {"candidate": 1.0, "tie": _EVEN, "baseline": 0.0}
 
@@ -59,17 +61,8 @@ def compare_preferences(baseline: RunView | None, candidate: RunView, preference
     why = one_line(errors.most_common(1)[0][0] or "", 400) if errors else ""
     if not judged:
         raise InvalidInput(f"The judge gave no verdict on any of {count(len(pairs), 'pair')}. {why}")
-    # A result that meets several others cannot hold a value for each, so the value goes on the other side.
-    side = 0 if len({pair.positions[1] for pair in pairs}) < len(pairs) else 1
-    worths: dict[int, float | None] = {pair.positions[side]: None for pair in pairs}
-    for pair, one in judged:
-        worths[pair.positions[side]] = _WORTH[one.winner or ""] if side else 1 - _WORTH[one.winner or ""]
-    evens = dict.fromkeys((pair.positions[1 - side] for pair in pairs), _EVEN)
-    if baseline is None:
-        comparison = compare_variants(_valued(candidate, {**evens, **worths}), OWN + PREFERENCE)
-    else:
-        old, new = (evens, worths) if side else (worths, evens)
-        comparison = compare(_valued(baseline, old), _valued(candidate, new), OWN + PREFERENCE)
+    old, new = valued_runs(baseline, candidate, given.values())
+    comparison = compare(old, new, PREFERRED) if old else compare_variants(new, PREFERRED)
     comparison.metric = PREFERENCE
     for each in comparison.comparisons:
         _add_figures(each, [one for pair, one in judged if pair.names == (each.baseline, each.candidate)])
@@ -80,6 +73,22 @@ def compare_preferences(baseline: RunView | None, candidate: RunView, preference
         )
         comparison.add_gap("errors")
     return comparison
+
+
+def valued_runs(
+    baseline: RunView | None, candidate: RunView, preferences: Iterable[Preference]
+) -> tuple[RunView | None, RunView]:
+    """The runs with each result's preference as its metric `PREFERRED`."""
+    pairs = [pair.positions for pair in matchups(baseline, candidate)]
+    given = {one.positions: _WORTH[one.winner] for one in preferences if one.winner}
+    # A result that meets several others cannot hold a value for each, so the value goes on the other side.
+    side = 0 if len({pair[1] for pair in pairs}) < len(pairs) else 1
+    worths = {pair[side]: worth if (worth := given.get(pair)) is None or side else 1 - worth for pair in pairs}
+    evens = dict.fromkeys((pair[1 - side] for pair in pairs), _EVEN)
+    if baseline is None:
+        return None, _valued(candidate, {**evens, **worths})
+    old, new = (evens, worths) if side else (worths, evens)
+    return _valued(baseline, old), _valued(candidate, new)
 
 
 def _partners(baseline: RunView | None, candidate: RunView) -> list[Partners]:
@@ -101,11 +110,16 @@ class _ValuedRun:
         return getattr(self._view, name)
 
     def scores(self) -> Iterator[Score]:
-        for row in self._view.scores():
-            # An output with nothing to meet is even, so that the pairing says what the other side lacks.
-            value = self._values.get(row.position, _EVEN) if row.answered else None
-            metrics = None if value is None else {PREFERENCE: value}
-            yield row._replace(status="ungraded" if metrics else "error", metrics=metrics)
+        for _, repeats in by_case(self._view.scores()):
+            for rows in repeats.values():
+                # An output with nothing to meet is even, so that the pairing says what the other side lacks.
+                # Beside repeats that were judged it has no value, or it would count as a tie.
+                unmet = None if any(row.position in self._values for row in rows) else _EVEN
+                for row in rows:
+                    value = self._values.get(row.position, unmet) if row.answered else None
+                    lost = value is None and (row.position in self._values or not row.answered)
+                    metrics = None if value is None else {PREFERENCE: value}
+                    yield row._replace(status="error" if lost else "ungraded", metrics=metrics)
 
 
 def _valued(view: RunView, values: Mapping[int, float | None]) -> RunView:
