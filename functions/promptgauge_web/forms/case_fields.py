@@ -12,6 +12,7 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.reports.html.markup import shown
 from promptgauge.suites.requests import require_storable
 from promptgauge.suites.suites import aliases_of
+from promptgauge_web.forms.check_fields import checks_in, checks_text
 from promptgauge_web.forms.form import with_plain_newlines
 
 _COMMA = re.compile(r"(?<!\\),|\n")
@@ -42,6 +43,7 @@ def texts_of(case: Case) -> dict[str, str]:
         "maxChars": "" if case.max_chars is None else str(case.max_chars),
         "variables": _lines(variables),
         "metadata": _lines(case.metadata),
+        "checks": checks_text(case.checks),
     }
     return {name: with_plain_newlines(text) for name, text in texts.items()}
 
@@ -58,6 +60,7 @@ def fields_of(typed: Mapping[str, str], before: Mapping[str, str] | None = None)
         "maxChars": lambda text: text.strip() or None,
         "variables": lambda text: _mapping("variables", text),
         "metadata": lambda text: _mapping("metadata", text),
+        "checks": checks_in,
     }
     if before is None:
         return {name: read(typed.get(name, "")) for name, read in readers.items()}

@@ -8,10 +8,14 @@ from dataclasses import dataclass, field
 from email import message_from_bytes, policy
 from email.message import Message
 from itertools import islice
+from typing import Any
 from urllib.parse import parse_qsl
+
+from pydantic_core import from_json, to_json
 
 from promptgauge.http.request import current_event, request_body
 from promptgauge.model.errors import Conflict, InvalidInput, PromptgaugeError
+from promptgauge.suites.requests import require_storable
 
 _MAX_FIELDS = 200
 _JARGON = re.compile(r"^(Input|String|List) | after validation|, unable to parse [^.]*")
@@ -22,6 +26,8 @@ _LABELS = {
     "prompt": "Prompt",
     "promptTemplate": "Prompt template",
     "judgeRubric": "Judge rubric",
+    "prompts": "Prompts",
+    "checks": "Checks",
     "input": "Input",
     "variables": "Variables",
     "metadata": "Metadata",
@@ -122,6 +128,22 @@ def query(name: str) -> str:
     return queries().get(name, "")
 
 
+def rows_text(rows: list[dict[str, Any]]) -> str:
+    return to_json(rows).decode() if rows else ""
+
+
+def rows_of(name: str, text: str) -> list[Any]:
+    """A field that holds a list as JSON. Rows that were added and left empty are dropped."""
+    try:
+        rows = from_json(text.strip() or "[]", allow_inf_nan=False)
+    except ValueError as fault:
+        raise InvalidInput(f"{name}: this is not valid JSON ({fault}).") from None
+    if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
+        raise InvalidInput(f"{name}: write a JSON list of objects.")
+    require_storable(rows)
+    return list(filter(None, rows))
+
+
 def whole_number(text: str) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) <= 10 else None
 
@@ -138,4 +160,7 @@ def _fields(encoded: str) -> dict[str, str]:
 def _labelled(line: str) -> str:
     place, colon, cause = line.partition(": ")
     cause = _JARGON.sub("", cause).replace("valid integer", "whole number").replace("maxChars", "the maximum")
-    return f"{label}{colon}{cause}" if (label := _LABELS.get(place.partition(".")[0])) else line
+    name, *within = place.split(".")
+    if name in ("checks", "prompts"):  # rows, which people count from 1
+        colon = "".join(f", number {int(part) + 1}" if part.isdecimal() else f", {part}" for part in within) + colon
+    return f"{label}{colon}{cause}" if (label := _LABELS.get(name)) else line

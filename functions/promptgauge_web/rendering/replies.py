@@ -20,6 +20,7 @@ from promptgauge.model.results.run import Run
 from promptgauge.model.service.account import LOCAL_ACCOUNT_ID
 from promptgauge.reports.html.markup import environment
 from promptgauge_web.forms.case_fields import read_terms
+from promptgauge_web.forms.check_fields import offered_checks
 from promptgauge_web.forms.form import Form, fingerprint, query
 from promptgauge_web.rendering.assets import asset_url
 
@@ -119,4 +120,5 @@ def error_page(error: PromptgaugeError) -> HttpReply:
 def _templates() -> Environment:
     names = {"NAVIGATION": NAVIGATION, "asset_url": asset_url, "link": link, "run_address": run_address}
     names |= {"file_url": _file_url, "thumbnail_url": partial(_file_url, ending="/thumbnail")}
+    names |= {"offered_checks": offered_checks, "plan": services.plan}
     return environment(Path(__file__).parents[1] / "templates", fingerprint=fingerprint, read_terms=read_terms, **names)

@@ -5,15 +5,13 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from promptgauge.http import services
 from promptgauge.http.request import public
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.suite import Suite
 from promptgauge.suites.requests import SuiteChanges, SuiteRequest, parse
-from promptgauge_web.forms.form import Form, sent_form, with_plain_newlines
+from promptgauge_web.forms.form import Form, sent_form
+from promptgauge_web.forms.suite_fields import fields_of, texts_of
 from promptgauge_web.rendering.replies import HOME, HttpReply, link, page, redirect, suite_address
 from promptgauge_web.views.evals import evals_page
 
 router = Router()
-
-_FIELDS = ("name", "description", "promptTemplate", "judgeRubric")
 
 
 @router.get("/")
@@ -34,8 +32,7 @@ def create_suite() -> HttpReply:
     form = sent_form("suite")
     with form.attempt():
         if not _took_enhancement_step(form):
-            given = {name: form.typed[name] for name in _FIELDS if name in form.typed}
-            suite = services.suites().create(parse(SuiteRequest, given))
+            suite = services.suites().create(parse(SuiteRequest, fields_of(form.typed)))
             return redirect(link(suite_address(suite.id), done="suite-created"))
     return evals_page(None, form)
 
@@ -43,18 +40,17 @@ def create_suite() -> HttpReply:
 @router.get("/app/evals/<suite_id>/edit")
 def edit_suite(suite_id: str) -> HttpReply:
     suite = services.suites().get(suite_id)
-    return page("suites/edit.html", suite=suite, stored=_texts_of(suite))
+    return page("suites/edit.html", suite=suite, stored=texts_of(suite))
 
 
 @router.post("/app/evals/<suite_id>/edit")
 def save_suite(suite_id: str) -> HttpReply:
     suite, form = services.suites().get(suite_id), sent_form("suite")
-    stored = _texts_of(suite)
+    stored = texts_of(suite)
     with form.attempt():
         form.merge(stored)
         if not _took_enhancement_step(form) or form.text("step") == "accept":
-            changed = {name: form.text(name) for name in _FIELDS if form.text(name) != stored[name]}
-            services.suites().update(suite_id, parse(SuiteChanges, changed))
+            services.suites().update(suite_id, parse(SuiteChanges, fields_of(form.typed, suite)))
             return redirect(link(suite_address(suite_id), done="suite-saved"))
     return page("suites/edit.html", sent=form, suite=suite, stored=stored)
 
@@ -68,11 +64,6 @@ def confirm_deleting_suite(suite_id: str) -> HttpReply:
 def delete_suite(suite_id: str) -> HttpReply:
     services.suites().delete(suite_id)
     return redirect(link(HOME, done="suite-deleted"))
-
-
-def _texts_of(suite: Suite) -> dict[str, str]:
-    stored = suite.model_dump()
-    return {name: with_plain_newlines(stored[name]) for name in _FIELDS}
 
 
 def _took_enhancement_step(form: Form) -> bool:

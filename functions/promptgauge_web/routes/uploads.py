@@ -20,7 +20,7 @@ router = Router()
 _PREVIEWED = 10
 # A deployment is always on HTTPS, and its Lambda takes 6 MB of base64.
 _HOSTED_BYTES = 4 << 20
-_CHOICES = ("sheet", "input", "expected", "metadata", "skipEmpty")
+_CHOICES = ("sheet", "input", "expected", "metadata", "skipEmpty", "checks")
 
 
 @router.get("/app/evals/<suite_id>/import")

@@ -22,7 +22,7 @@ async function showTerms(field) {
 }
 
 const pageOf = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
-const controls = (form) => [...form.querySelectorAll(".control")];
+const controls = (form) => [...form.querySelectorAll(".control[name]")];
 const valuesOf = (form, kind = "value") => Object.fromEntries(controls(form).map((one) => [one.name, one[kind]]));
 const draftKey = (form) => `draft ${form.getAttribute("action")}`;
 // What each form held when the page came. A draft is only put back over the values that it was typed over.
@@ -32,6 +32,10 @@ function fill(form, values) {
   for (const field of controls(form)) {
     if ((values[field.name] ?? field.value) === field.value) continue;
     field.value = values[field.name];
+    if (field.onfilled) {
+      field.onfilled();
+      continue;
+    }
     field.closest("details")?.setAttribute("open", "");
     field.closest("[hidden]")?.removeAttribute("hidden");
     if (field.dataset.terms) showTerms(field);

@@ -10,10 +10,12 @@ from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.inputs.variant import Prompt
 from promptgauge.model.service.plan import Plan
-from promptgauge.suites.rules import check_case
+from promptgauge.suites.requests import SuiteChanges, parse
+from promptgauge.suites.rules import check_case, check_shared
 from promptgauge.templates.prompts import prompt_variables
 from promptgauge.templates.render import as_text
 from promptgauge_web.forms.case_fields import comma_separated
+from promptgauge_web.forms.check_fields import checks_in
 from promptgauge_web.forms.form import Form
 
 
@@ -49,9 +51,12 @@ class Preview:
                 title="1 row has no input" if len(self.empty) == 1 else f"{len(self.empty):,} rows have no input",
             )
         problems, self.cases = Problems(), []
+        checks = parse(SuiteChanges, {"checks": checks_in(form.text("checks"))}).checks or []
+        check_shared(checks, plan)
         for place, case in placed:
             if not _is_empty(case, needed):
                 self.cases.append(case)
+                case.checks = [*case.checks, *checks]
                 with problems.at(place):
                     check_case(case, plan)
         problems.raise_any()

@@ -27,6 +27,7 @@ _NAMES_INPUT = re.compile(r"\{[{%][^{}]{0,200}\binput\b")
 
 def workbench(suite: Suite) -> dict[str, Any]:
     from promptgauge.checks.catalogue import judge_calls  # the checks and providers are slow to import
+    from promptgauge.checks.shared import for_counting
 
     read, unread = take(services.suites().cases_from(suite.id), _CASES_READ, _BYTES_READ)
     asked = [case for case in read if case.provider_output is None]
@@ -48,7 +49,7 @@ def workbench(suite: Suite) -> dict[str, Any]:
         # For each model. In a larger suite it is a least.
         "calls": {
             "outputs": suite.case_count - len(read) + len(asked),
-            "checks": sum(map(judge_calls, read)),
+            "checks": sum(judge_calls(for_counting(case, suite.checks)) for case in read),
             "exact": unread is None,
         },
     }

@@ -8,6 +8,8 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.run import RunSpec
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.frozen import Manifest
+from promptgauge.storage.repositories.runs import RunRecord
+from promptgauge.storage.repositories.suites import SuiteStore
 
 # A window's length, in rounds of the calls in flight. Workers sit idle for about two rounds while its last calls end,
 # and its outputs wait until then for their judge.
@@ -54,3 +56,11 @@ def freeze(
     record.run.judge_model = spec.judge.id if spec.judge else None
     record.run.progress.total = record.settled.total = counted.results
     return counted
+
+
+def own_cases(suites: SuiteStore, record: RunRecord) -> Iterable[Case]:
+    """Those that the suite had when the run was asked for."""
+    from promptgauge.checks.shared import with_checks  # a suite file has no use for it
+
+    suite_id = record.job.suite_id
+    return with_checks(suites.cases(suite_id).all(up_to=record.last_case_id), suites.get(suite_id).checks)

@@ -22,7 +22,7 @@ from promptgauge.model.service.account import Account
 from promptgauge.model.service.job import Job
 from promptgauge.model.service.member import SignedIn
 from promptgauge.runs.branches import Branches
-from promptgauge.runs.freeze import freeze
+from promptgauge.runs.freeze import freeze, own_cases
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.regrade import with_todays_checks
 from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, UploadedRunRequest
@@ -222,7 +222,7 @@ class RunStarter:
     def _own_cases(self, record: RunRecord) -> Iterable[Case]:
         cases = self._suites.cases(record.job.suite_id)
         record.last_case_id = next((case.id for case in cases.all(newest_first=True, limit=1)), "")
-        return cases.all(up_to=record.last_case_id)
+        return own_cases(self._suites, record)
 
     def _counts_now(self, cases: int | None) -> bool:
         return not self.plan.waits or (cases is not None and cases <= _CASES_A_REQUEST)

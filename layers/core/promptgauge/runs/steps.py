@@ -15,7 +15,7 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.run import RUN_FAILED, Progress, RunView
 from promptgauge.model.service.job import Job, Next, StepName
 from promptgauge.providers.cache.replies import ReplyCache
-from promptgauge.runs.freeze import freeze
+from promptgauge.runs.freeze import freeze, own_cases
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.regrade import copied_slots, with_todays_checks
 from promptgauge.runs.resume import clear_errors
@@ -165,9 +165,7 @@ class RunSteps(EvaluatingSteps[RunRecord]):
 
     def _freeze(self, view: StoredRun, suites: SuiteStore, source: RunView | None) -> None:
         record, suite_id = view.record, self.job.suite_id
-        cases = suites.cases(suite_id).all(up_to=record.last_case_id)
-        if record.upload:
-            cases = suites.uploaded(suite_id, *record.upload)
+        cases = suites.uploaded(suite_id, *record.upload) if record.upload else own_cases(suites, record)
         freeze(
             view, view.spec, with_todays_checks(source, cases) if source else cases, self.backend.provider_env(), None
         )

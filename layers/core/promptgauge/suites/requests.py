@@ -35,6 +35,7 @@ class SuiteRequest(Shape):
     prompt_template: Template = DEFAULT_TEMPLATE
     prompts: Prompts = Field(default_factory=list)
     judge_rubric: Rubric = DEFAULT_RUBRIC
+    checks: list[CheckSpec] = Field(default_factory=list, description="Every case has these beside its own.")
 
 
 class SuiteChanges(Shape):
@@ -45,6 +46,7 @@ class SuiteChanges(Shape):
     prompt_template: Template | None = None
     prompts: Prompts | None = None
     judge_rubric: Rubric | None = None
+    checks: list[CheckSpec] | None = None
 
 
 class RemoteSuiteRequest(Shape):

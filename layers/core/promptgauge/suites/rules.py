@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pydantic_core import PydanticSerializationError, to_json
 
 from promptgauge.checks.catalogue import local_only, models_named_by, uses_javascript, validate_check
+from promptgauge.checks.shared import with_a_value
 from promptgauge.jobs.admission import check_spec
 from promptgauge.model.errors import InvalidInput
-from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_ID_CHARS, MAX_TERMS, Case
+from promptgauge.model.inputs.case import MAX_CHAR_BOUND, MAX_ID_CHARS, MAX_TERMS, Case, CheckSpec
 from promptgauge.model.inputs.suite import MAX_RUBRIC_CHARS, Suite
 from promptgauge.model.inputs.variant import Model, Prompt, variants_of
 from promptgauge.model.results.run import RunSpec
@@ -46,6 +47,13 @@ def check_prompts(suite: Suite, plan: Plan) -> None:
     _check_labels(prompt.label for prompt in suite.prompts)
     for each in filter(None, (prompts, suite.prompts)):
         check_spec(RunSpec(variants=variants_of(each, [Model(id="echo")])), plan)
+
+
+def check_shared(checks: list[CheckSpec], plan: Plan) -> None:
+    """A suite's own checks, which are kept in its row."""
+    if len(to_json(checks)) > _MAX_PROMPTS_BYTES:
+        raise InvalidInput(f"checks: together they can take up to {_MAX_PROMPTS_BYTES:,} bytes.")
+    _check_checks(Case(id="", name="", checks=list(map(with_a_value, checks))), plan)
 
 
 def check_uploaded_spec(spec: RunSpec) -> None:

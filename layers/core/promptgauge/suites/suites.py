@@ -33,10 +33,11 @@ class Suites:
         self._store = SuiteStore(backend.table, account.id)
 
     def create(self, request: SuiteRequest) -> Suite:
-        from promptgauge.suites.rules import check_prompts
+        from promptgauge.suites.rules import check_prompts, check_shared
 
         suite = Suite(id=new_id(), created_at=self._backend.clock.stamp(), **dict(request))
         check_prompts(suite, self._plan)
+        check_shared(suite.checks, self._plan)
         return self._store.create(suite)
 
     def get(self, suite_id: str) -> Suite:
@@ -47,10 +48,11 @@ class Suites:
         return self._store.page(cursor)
 
     def update(self, suite_id: str, changes: SuiteChanges) -> Suite:
-        from promptgauge.suites.rules import check_prompts
+        from promptgauge.suites.rules import check_prompts, check_shared
 
         def change(suite: Suite) -> None:
             _require_editable(suite)
+            check_shared(changes.checks or [], self._plan)
             for field, value in changes:
                 if value is not None:
                     setattr(suite, field, value)
@@ -79,6 +81,13 @@ class Suites:
 
     def add_case(self, suite_id: str, request: CaseRequest) -> Case:
         return self.add_cases(suite_id, [case_of(request)])[0]
+
+    def copy_case(self, from_suite_id: str, suite_id: str, request: CaseRequest) -> Case:
+        """The files that it names come along from the other suite."""
+        source, target = (Attachments(self._backend, self._account, id_) for id_ in (from_suite_id, suite_id))
+        for reference in attachments_in(request.variables):
+            target.add(source.content(reference))
+        return self.add_case(suite_id, request)
 
     def add_cases(self, suite_id: str, cases: Iterable[Case]) -> list[Case]:
         """Each gets a new id. None is added unless all are sound and there is room for all."""

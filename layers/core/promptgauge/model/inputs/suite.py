@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
+from promptgauge.model.inputs.case import CheckSpec
 from promptgauge.model.inputs.variant import Prompt
 from promptgauge.model.shape import Shape
 
@@ -25,6 +26,8 @@ class Suite(Shape):
     # When there are any, they take the template's place.
     prompts: list[Prompt] = Field(default_factory=list)
     judge_rubric: str = DEFAULT_RUBRIC
+    # Every case has these beside its own.
+    checks: list[CheckSpec] = Field(default_factory=list)
     # The file that this suite is. Its prompts and cases are kept there, and only its runs here.
     source: str | None = None
     created_at: datetime
