@@ -100,6 +100,13 @@ def test_a_logs_columns_are_graded_with_no_model(cli):
     assert "logs.jsonl:2: there is no" in cli("eval", "--dataset", "logs.jsonl").output
 
 
+def test_a_logged_empty_output_is_graded_and_a_prompt_still_needs_a_model(cli):
+    (cli.path / "logs.csv").write_text("input,output,context\nq,,\n")
+    cli("eval", "--dataset", "logs.csv", "--check", "contains:a", "-o", "results.json")
+    assert cli.read()["results"][0]["status"] == "failed"
+    assert "no model to run" in cli("eval", "--dataset", "logs.csv", "--prompt", "{{input}}").output
+
+
 def test_a_suite_names_the_columns_and_a_case_its_own_tools(cli):
     cell = json.dumps(CHAT).replace('"', '""')
     (cli.path / "logs.csv").write_text(f'input,chat,wanted\nq,"{cell}","[""sky""]"\nr,"{cell}",sea\n')

@@ -224,7 +224,8 @@ def _providers(suite: SuiteFile, parsing: ParseContext, sources: Sources, defaul
     if {"targets", "providers"} <= suite.fields.keys():
         parsing.problems.add(suite.place(key), "give 'providers' or 'targets', not both")
     given, place, folder = suite.setting(key, "--model", list(suite.request.models))
-    if not given and _is_a_log(next(_drafts(suite, sources), default).over(default), default):
+    has_prompts = bool(suite.request.prompts or suite.fields.get("prompts"))
+    if not given and _is_a_log(next(_drafts(suite, sources), default).over(default), default, has_prompts):
         given = [{"id": "echo", "label": "recorded"}]
     if not given:
         parsing.problems.add(
@@ -233,9 +234,9 @@ def _providers(suite: SuiteFile, parsing: ParseContext, sources: Sources, defaul
     return read_providers(given, place, folder, parsing)
 
 
-def _is_a_log(first: CaseDraft, default: CaseDraft) -> bool:
+def _is_a_log(first: CaseDraft, default: CaseDraft, has_prompts: bool) -> bool:
     """If so, every case must bring its output, since there is no model to ask."""
-    columns = first.options.get("recorded") or usual_columns(first.variables)
+    columns = first.options.get("recorded") or (None if has_prompts else usual_columns(first.variables))
     if is_log := bool(columns or "provider_output" in first.fields):
         default.options.setdefault("recorded", columns or {"output": "providerOutput"})
     return is_log

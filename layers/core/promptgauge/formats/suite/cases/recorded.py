@@ -36,4 +36,6 @@ def recorded_fields(columns: dict[str, str], variables: dict[str, Any]) -> dict[
         return {"provider_output": as_json(output) if isinstance(output, list) else as_text(output)}
     # A table's cells are text, and an empty one reports nothing.
     fields = {key: value if key == "output" else as_data(value) for key, value in reply.items() if value != ""}
+    if reply.get("output") == "" and not is_reply(fields):
+        fields["output"] = ""
     return {"provider_output": as_json(fields), "output_is_reply": True}
