@@ -21,7 +21,6 @@ from promptgauge.model.results.stopping import FewerCases
 from promptgauge.model.service.account import Account
 from promptgauge.model.service.job import Job
 from promptgauge.model.service.member import SignedIn
-from promptgauge.runs.branches import Branches
 from promptgauge.runs.freeze import freeze, own_cases
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.regrade import with_todays_checks
@@ -67,6 +66,8 @@ class RunStarter:
         return self._once(suite_id, key, f"start {request}", begin)
 
     def start_uploaded(self, suite_id: str, upload_id: str, request: UploadedRunRequest, key: str | None = None) -> Run:
+        from promptgauge.runs.branches import Branches
+
         suite = self._suites.get(suite_id)
 
         def begin(idempotency: IdempotencyKey) -> str:

@@ -21,7 +21,6 @@ from promptgauge.model.service.account import LOCAL_ACCOUNT_ID, Account
 from promptgauge.model.service.job import Job
 from promptgauge.model.service.plan import Plan
 from promptgauge.model.service.settings import read_settings
-from promptgauge.runs.branches import Branches, no_baseline_on
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.suites import SuiteStore
@@ -146,6 +145,8 @@ class DataFolder:
         )
 
     def _on_branch(self, reference: str, suite: Suite | None, but: str = "") -> StoredRun:
+        from promptgauge.runs.branches import Branches, no_baseline_on
+
         branch = reference.removeprefix(BRANCH)
         if suite is None:
             raise no_baseline_on(branch)
