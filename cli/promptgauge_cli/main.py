@@ -63,6 +63,6 @@ def main() -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]  # outputs can be in any script
     # A run makes many objects and few cycles. By default the collector would walk the imported modules again and again.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)  # spares the last collection
     promptgauge()

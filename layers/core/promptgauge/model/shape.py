@@ -1,5 +1,7 @@
 """The base of every type that is stored or sent."""
 
+from functools import partial
+from operator import is_
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -9,6 +11,9 @@ T = TypeVar("T")
 
 # Of the store, the export and the results file: the last number in `storage/migrations/history.py`.
 FORMAT_VERSION = 2
+
+# For `exclude_if`, which is called for each such field of each result: a lambda takes several times as long.
+is_null = partial(is_, None)
 
 
 class Shape(BaseModel):

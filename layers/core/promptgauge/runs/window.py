@@ -68,8 +68,9 @@ class Window:
     async def add(self, case: Case, result: Result) -> None:
         """A result that changes before the next flush is stored only once."""
         if result.position not in self._backlog:
-            texts = (result.output, *(message.get("content") for message in result.prompt or ()))
-            self._backlog_chars += sum(len(str(text)) for text in texts)
+            self._backlog_chars += len(result.output or "")
+            for message in result.prompt or ():
+                self._backlog_chars += len(str(message.get("content")))
             if result.transcript or result.spans:
                 self._backlog_chars += len(to_json([result.transcript, result.spans]))
         self._backlog[result.position] = case, result

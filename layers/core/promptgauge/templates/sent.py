@@ -15,6 +15,8 @@ from promptgauge.templates.render import as_json
 
 
 def env_in(prompt: Prompt, case: Case) -> set[str]:
+    if not (case.uses_env or prompt.messages or _may_name_env(prompt.system, prompt.template)):
+        return set()
     templates = [*templates_of(prompt), *(getattr(case, affix) for affix in case.uses_env or ())]
     named = {name for template in templates if "env" in template for name in env_named(template)}
     return set() if "env" in case.variables else named
@@ -45,6 +47,12 @@ def text_of(messages: list[Message], prompt: Prompt, case: Case) -> str:
     one_turn = body == [{"role": "user", "content": content}] and isinstance(content, str)
     chat = prompt.messages is not None or writes_a_chat(prompt.template or "") or is_chat(case.variables.get("input"))
     return str(content) if one_turn and not chat else as_json(body, indent=2)
+
+
+@lru_cache(maxsize=64)
+def _may_name_env(*texts: str | None) -> bool:
+    """A template that is JSON can spell any letter as an escape."""
+    return any("env" in text or "\\u" in text for text in texts if text)
 
 
 def _filled(text: str, tags: Iterable[tuple[str, str]], env: Mapping[str, str]) -> str:

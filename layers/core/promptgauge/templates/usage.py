@@ -30,7 +30,7 @@ class Defined:
     def see(self, case: Case, wanted: Iterable[KeyPath]) -> None:
         variables = case.variables
         self.names.update(variables)
-        if case.is_conversation:  # its first turn stands in
+        if "input" not in self.names and case.is_conversation:  # its first turn stands in
             self.names.add("input")
         for path in wanted:
             if len(path) > 1 and path[0] in variables and path not in self._found:
@@ -73,8 +73,8 @@ class _Use:
 
     def see(self, case: Case) -> None:
         self.cases += 1
-        if lacking := self.needed.difference(case.variables, ["input"] if case.is_conversation else []):
-            self.blanks.update(lacking)
+        if lacking := self.needed.difference(case.variables):
+            self.blanks.update(lacking - {"input"} if case.is_conversation else lacking)
         self.uses_one = self.uses_one or case.is_conversation or bool(attachments_in(case.variables))
         self.uses_one = self.uses_one or not self.named.isdisjoint(case.variables)
         if not self.uses_one:

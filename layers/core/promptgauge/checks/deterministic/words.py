@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -13,6 +13,7 @@ _WORD = rf"{_UNSPACED}\p{{M}}*|{_LETTER}+{_DECIMALS}"
 # As the Penn Treebank splits English: "don't" is "do" and "n't", and punctuation stands alone.
 _TOKEN = rf"{_LETTER}+(?=n't\b)|n't\b|(?<=\w)'(?:s|m|d|ll|re|ve)\b|(?:{_WORD})(?:-{_LETTER}+)*|\S"
 _CHUNK = rf"{_UNSPACED}\p{{M}}*|[\S--{_UNSPACED}]+"
+_FEW_WORDS = 16
 
 
 def folded(text: str) -> str:
@@ -21,8 +22,14 @@ def folded(text: str) -> str:
 
 
 def term_coverage(expected: str, output: str) -> float | None:
-    wanted = _words(expected)
-    return len(wanted & _words(output)) / len(wanted) if wanted else None
+    if not (wanted := _expected_words(expected)):
+        return None
+    # Splitting is slow. It is not needed for a word that stands between spaces, or is nowhere in the text.
+    text = folded(output)
+    missing = wanted.difference(text.split())
+    if len(missing) > _FEW_WORDS or any(word in text for word in missing):
+        missing -= _words(output)
+    return (len(wanted) - len(missing)) / len(wanted)
 
 
 def tokens(text: str) -> list[str]:
@@ -32,6 +39,11 @@ def tokens(text: str) -> list[str]:
 def chunks(text: str) -> list[str]:
     """What stands between spaces, punctuation included."""
     return text.lower().split() if text.isascii() else _find(_CHUNK, folded(text))
+
+
+@lru_cache(maxsize=64)
+def _expected_words(expected: str) -> frozenset[str]:
+    return frozenset(_words(expected))
 
 
 def _words(text: str) -> set[str]:

@@ -28,6 +28,8 @@ def attachments_in(variables: Mapping[str, Any]) -> list[str]:
     """The references that are variables, or entries of a variable's list."""
     found: list[str] = []
     for value in variables.values():
+        if type(value) is str and not value.startswith(PREFIX):
+            continue
         for each in value if type(value) is list else (value,):
             is_one = type(each) is str and each.startswith(PREFIX)
             if is_one and (REFERENCE.fullmatch(each) or each.startswith(UNUSABLE)) and each not in found:

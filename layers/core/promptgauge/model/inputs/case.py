@@ -6,7 +6,7 @@ from pydantic import Field
 
 from promptgauge.model.inputs.simulated_user import MAX_TURNS, SimulatedUser
 from promptgauge.model.inputs.variant import Model
-from promptgauge.model.shape import Shape
+from promptgauge.model.shape import Shape, is_null
 
 MAX_ID_CHARS = 200
 # Of `must_include`, and of `must_not_include`.
@@ -24,10 +24,10 @@ class CheckSpec(Shape):
     threshold: float | None = None
     weight: float = Field(default=1.0, ge=0)
     metric: str | None = None
-    display_name: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    display_name: str | None = Field(default=None, exclude_if=is_null)
     transform: str | None = None
     # A script that finds the retrieved passages in the output.
-    context_transform: str | None = Field(default=None, exclude_if=lambda script: script is None)
+    context_transform: str | None = Field(default=None, exclude_if=is_null)
     judge: Model | None = None
     rubric_prompt: str | list[dict[str, Any]] | None = None
     scale: tuple[float, float] | None = None
@@ -66,11 +66,11 @@ class Case(Shape):
     prefix: str = ""
     suffix: str = ""
     # Model settings for this case, over the prompt's and the model's.
-    settings: dict[str, Any] | None = Field(default=None, exclude_if=lambda settings: settings is None)
+    settings: dict[str, Any] | None = Field(default=None, exclude_if=is_null)
     # A given output is graded in place of a model's.
     provider_output: str | None = None
     # Whether that is the JSON of a whole reply, as with `output` and `messages`.
-    output_is_reply: bool | None = Field(default=None, exclude_if=lambda flag: flag is None)
+    output_is_reply: bool | None = Field(default=None, exclude_if=is_null)
     # Names of the only variants that run this case.
     variants: list[str] | None = None
     # The fields that name the environment, and so are stored as their templates.
@@ -79,8 +79,8 @@ class Case(Shape):
     # Null in a case from a suite file, and in one that 0.1.0 stored.
     aliases: Aliases | None = None
     # With either of these, the case is a conversation.
-    turns: Turns | None = Field(default=None, exclude_if=lambda turns: turns is None)
-    simulated_user: SimulatedUser | None = Field(default=None, exclude_if=lambda user: user is None)
+    turns: Turns | None = Field(default=None, exclude_if=is_null)
+    simulated_user: SimulatedUser | None = Field(default=None, exclude_if=is_null)
 
     @property
     def is_conversation(self) -> bool:

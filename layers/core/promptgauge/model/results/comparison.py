@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from promptgauge.model.shape import Shape
+from promptgauge.model.shape import Shape, is_null
 
 # `pass`, `score`, `judge`, `cost`, `latency`, or the name of one of the results' `metrics`.
 Metric = str
@@ -45,7 +45,7 @@ class VariantComparison(Shape):
     ties: int | None = None
     order_agreement: float | None = None
     # The judge's, by case id, for the cases listed above.
-    reasons: dict[str, str] | None = Field(default=None, exclude_if=lambda reasons: reasons is None)
+    reasons: dict[str, str] | None = Field(default=None, exclude_if=is_null)
     notes: list[str] = Field(default_factory=list)
 
 

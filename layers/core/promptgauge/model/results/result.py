@@ -6,7 +6,7 @@ from pydantic import Field
 
 from promptgauge.model.inputs.criteria import CriterionScore
 from promptgauge.model.inputs.variant import Message
-from promptgauge.model.shape import Shape
+from promptgauge.model.shape import Shape, is_null
 from promptgauge.model.transcript import Span, Step
 
 ResultStatus = Literal["passed", "failed", "ungraded", "pending", "error"]
@@ -18,19 +18,19 @@ class CheckResult(Shape):
 
     type: str
     # What its author calls it, or else its function or script.
-    name: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    name: str | None = Field(default=None, exclude_if=is_null)
     passed: bool | None = None
     score: float | None = None
     reason: str = ""
     error: str | None = None
     checks: list["CheckResult"] | None = None
     # From a judge that scores several criteria.
-    parts: list[CriterionScore] | None = Field(default=None, exclude_if=lambda parts: parts is None)
-    feedback: str | None = Field(default=None, exclude_if=lambda feedback: feedback is None)
+    parts: list[CriterionScore] | None = Field(default=None, exclude_if=is_null)
+    feedback: str | None = Field(default=None, exclude_if=is_null)
     # The numbers that it names, beside its score.
-    metrics: dict[str, float] | None = Field(default=None, exclude_if=lambda metrics: metrics is None)
+    metrics: dict[str, float] | None = Field(default=None, exclude_if=is_null)
     # The turn whose reply it checked, from 1. Null for a check of the whole output.
-    turn: int | None = Field(default=None, exclude_if=lambda turn: turn is None)
+    turn: int | None = Field(default=None, exclude_if=is_null)
 
     @property
     def title(self) -> str:
@@ -84,7 +84,7 @@ class Result(Shape):
     judge_reason: str | None = None
     judge_error: str | None = None
     # For a failure of an app that retrieves, where its checks can tell.
-    fault: Stage | None = Field(default=None, exclude_if=lambda fault: fault is None)
+    fault: Stage | None = Field(default=None, exclude_if=is_null)
     checks: list[CheckResult] = Field(default_factory=list)
     latency_ms: int | None = None
     total_tokens: int | None = None
@@ -97,7 +97,7 @@ class Result(Shape):
     # As in the reply that brought the output.
     structured: bool | None = None
     reply_metadata: dict[str, Any] | None = None
-    reply_metrics: dict[str, float] | None = Field(default=None, exclude_if=lambda metrics: metrics is None)
+    reply_metrics: dict[str, float] | None = Field(default=None, exclude_if=is_null)
     # The model's own text, where a transform changed it.
     raw_output: str | None = None
     finish_reason: str | None = None
@@ -107,9 +107,9 @@ class Result(Shape):
     # Null where the provider reported none, which is not the same as reporting no steps.
     transcript: list[Step] | None = None
     # Of a call that was traced.
-    spans: list[Span] | None = Field(default=None, exclude_if=lambda spans: spans is None)
+    spans: list[Span] | None = Field(default=None, exclude_if=is_null)
     # Of a conversation. With no `output`, they are those that were finished before it stopped.
-    turns: list[TurnResult] | None = Field(default=None, exclude_if=lambda turns: turns is None)
+    turns: list[TurnResult] | None = Field(default=None, exclude_if=is_null)
     # Its place in the run: (case * variants + variant) * repeats + repeat. Skipped pairs leave gaps.
     position: int = 0
 

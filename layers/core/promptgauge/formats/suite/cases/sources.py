@@ -21,6 +21,7 @@ from promptgauge.model.inputs.variant import Model
 from promptgauge.sandbox.references import FILE, is_python_file
 from promptgauge.templates.prompts import texts_in
 
+_COLUMN_ROLES = {"input", "expected", "spellings"}
 _PROGRAM = re.compile(r"exec:|file://|codex|https?\b")
 _ADDRESS = re.compile(r"url|host|base|envar", re.IGNORECASE)
 
@@ -94,7 +95,10 @@ class Sources:
 
     def _without_code(self, drafts: Iterable[CaseDraft]) -> Iterator[CaseDraft]:
         for draft in drafts:
-            if (draft.checks or draft.options or draft.fields) and (code := next(_code_in(draft), None)):
+            is_only_data = (
+                not draft.checks and draft.options.keys() <= _COLUMN_ROLES and "transform" not in draft.fields
+            )
+            if not is_only_data and (code := next(_code_in(draft), None)):
                 draft.options.pop("transformVars", None)  # it would run as the case is made
                 cause = f"a row may use {code} only when a suite file lists its dataset under 'tests'"
                 self.parsing.problems.add(draft.place, cause)
