@@ -146,7 +146,7 @@ def test_each_figure_stays_under_its_own_variant_when_another_lacks_it(pro, fake
 
     said = words(pro.get(pro.run(pro.suite(cases=1), "a/gone, a/b")))
 
-    assert "Figure a/gonea/b Score \N{EN DASH}mean 100%, min 100%, max 100%" in said
+    assert re.search(r"Figure a/gonea/b .*Usage \N{EN DASH}16 tokens", said)
 
 
 def test_a_result_shows_the_prompt_that_was_sent_and_not_todays(pro):
