@@ -109,3 +109,43 @@ def test_markdown_shows_the_prompts_diff_as_inert_text(cli):
 
     blocks = [token for token in MarkdownIt().parse((cli.path / "comment.md").read_text()) if token.type == "fence"]
     assert [block.content for block in blocks] == ["  Be fair.\n- bad {{n}}\n+ ```\n+ @team good {{n}}\n"]
+
+
+def test_a_variant_that_gains_or_loses_a_neighbour_is_set_against_itself(cli):
+    cli.suite(CASES[:9], prompts=["bad {{n}}", "good {{n}}"], providers=["echo"])
+    screen("-p", "good {{n}}")
+
+    (_, added), (_, removed) = screen(), screen("-p", "good {{n}}")
+
+    assert {"Variants added prompt 1", "Inconclusive: no case changed, out of 9 paired."} <= set(added)
+    assert {"Variants removed prompt 1", "Inconclusive: no case changed, out of 9 paired."} <= set(removed)
+
+
+def test_a_case_that_moved_with_the_same_output_gives_the_reason(cli):
+    cli.suite(CASES[:1], prompts=["good"], providers=["echo"])
+    screen()
+
+    _, lines = screen("--check", "contains:better")
+
+    assert [line for line in lines if line.startswith("The same output. Now: contains: The output does not")]
+
+
+def test_a_sample_says_once_that_it_is_one(cli):
+    cli.suite(CASES, prompts=["bad {{n}}"], providers=["echo"])
+    screen()
+
+    _, lines = screen("--sample", "4", "--seed", "1", "-p", "good {{n}}")
+
+    assert [line for line in lines if line.startswith("Note")] == [
+        "Note: A partial run: only a random 4 of 10 cases (seed 1)."
+    ]
+
+
+def test_cases_pair_in_any_order(cli):
+    cli.suite(CASES[:8], prompts=["bad {{n}}"], providers=["echo"])
+    screen()
+    cli.suite([CASES[6], CASES[2], CASES[8], CASES[7], *CASES[3:6], CASES[1]], prompts=["good"], providers=["echo"])
+
+    _, lines = screen()
+
+    assert {"Cases 1 added, 1 removed", "Better: 7 cases improved and 0 regressed (p = 0.02)."} <= set(lines)

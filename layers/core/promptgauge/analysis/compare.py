@@ -12,23 +12,33 @@ from promptgauge.analysis.stopped import look_of
 from promptgauge.analysis.verdict import conclude
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison, Metric
+from promptgauge.model.results.result import Score
 from promptgauge.model.results.run import RunSpec, RunView
 from promptgauge.model.results.score import by_case
 from promptgauge.model.secrets import masked
 
 
 def compare(
-    baseline: RunView, candidate: RunView, metric: Metric | None = "pass", *, lower_is_better: bool | None = None
+    baseline: RunView,
+    candidate: RunView,
+    metric: Metric | None = "pass",
+    *,
+    lower_is_better: bool | None = None,
+    partners: list[Partners] | None = None,
+    listed: int | None = None,
 ) -> Comparison:
-    """Variants pair by name, and cases by id. With no `metric`, it takes the first on which any case moved."""
+    """Variants pair by name, and cases by id. With no `metric`, it takes the first on which any case moved.
+
+    It lists the first `listed` cases that moved each way, or else all.
+    """
     if metric is None:
         return _most_telling(partial(compare, baseline, candidate))
     lower = is_lower_better(metric, lower_is_better)
-    partners = partners_of(_names(baseline), _names(candidate))
+    partners = partners or partners_of(_names(baseline), _names(candidate))
     sides = {"baseline": baseline, "candidate": candidate}
     for side, view in sides.items():
         require_metric(metric, view.scores(), f"the {side}")
-    comparison = _concluded(_paired(baseline, candidate, partners, metric, lower), metric, sides)
+    comparison = _concluded(_paired(baseline, candidate, partners, metric, lower, listed), metric, sides)
     for side, view in sides.items():
         paired = {getattr(one, side) for one in partners}
         if alone := [masked(name) for name in _names(view) if name not in paired]:
@@ -74,23 +84,41 @@ def _names(view: RunView) -> list[str]:
 
 
 def _paired(
-    baseline: RunView, candidate: RunView, partners: list[Partners], metric: Metric, lower: bool
+    baseline: RunView,
+    candidate: RunView,
+    partners: list[Partners],
+    metric: Metric,
+    lower: bool,
+    listed: int | None = None,
 ) -> list[Pairs]:
-    waiting: list[tuple[Partners, Pairs, dict[str, Measurement]]] = [
-        (one, Pairs(*one.shown, metric=metric, lower_is_better=lower), {}) for one in partners
-    ]
-    for case_id, repeats in by_case(baseline.scores()):
-        for names, _, earlier in waiting:
-            if rows := repeats.get(names.baseline):
-                earlier[case_id] = measure(rows, metric)
+    """Reads the two runs in step, so it holds only the baseline's cases that are out of order."""
+    paired = [(one, Pairs(*one.shown, listed, metric=metric, lower_is_better=lower)) for one in partners]
+    earlier = by_case(baseline.scores())
+    passed_over: dict[str, dict[str, Measurement]] = {}
+
+    def measured(repeats: dict[str, list[Score]]) -> dict[str, Measurement]:
+        return {name: measure(rows, metric) for name, rows in repeats.items()}
+
+    def take(wanted: str | None) -> dict[str, Measurement]:
+        for case_id, repeats in earlier:
+            if case_id == wanted:
+                return measured(repeats)
+            passed_over[case_id] = measured(repeats)
+        return {}
+
     for case_id, repeats in by_case(candidate.scores()):
-        for names, pairs, earlier in waiting:
+        before = passed_over.pop(case_id, None) or take(case_id)
+        for names, pairs in paired:
             if rows := repeats.get(names.candidate):
-                pairs.add(case_id, earlier.pop(case_id, None), measure(rows, metric))
-    for _, pairs, earlier in () if candidate.run.stopped_early else waiting:
-        for case_id, measurement in earlier.items():
-            pairs.add(case_id, measurement, None)
-    return [pairs for _, pairs, _ in waiting]
+                pairs.add(case_id, before.get(names.baseline), measure(rows, metric))
+            elif not candidate.run.stopped_early:
+                pairs.add(case_id, before.get(names.baseline), None)
+    if not candidate.run.stopped_early:
+        take(None)
+        for case_id, before in passed_over.items():
+            for names, pairs in paired:
+                pairs.add(case_id, before.get(names.baseline), None)
+    return [pairs for _, pairs in paired]
 
 
 def _concluded(all_pairs: list[Pairs], metric: Metric, sides: dict[str, RunView]) -> Comparison:

@@ -2,7 +2,8 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from operator import sub
 from typing import NamedTuple
 
 from promptgauge.analysis.metrics import UNITS, value_of
@@ -129,20 +130,24 @@ class Pairs:
         elif not within_run and len(self) < unpaired[_NEW] + unpaired[_GRADED_ONCE]:
             yield "ungraded-cases" if len(self) < unpaired[_GRADED_ONCE] else "new-cases"
 
-    def observations(self) -> dict[int, tuple[float, float]]:
-        """Each side's value, by identity. Identical cases are averaged, as repeats are."""
-        found = dict(zip(self._identities, zip(self._before, self._after, strict=True), strict=True))
-        if len(found) < len(self):
-            sizes, found = Counter(self._identities), dict.fromkeys(found, (0.0, 0.0))
-            for identity, before, after in zip(self._identities, self._before, self._after, strict=True):
-                size, (before_sum, after_sum) = sizes[identity], found[identity]
-                found[identity] = before_sum + before / size, after_sum + after / size
-        return found
+    def _observations(self) -> tuple[Sequence[int], Sequence[float], Sequence[float]]:
+        """Each identity, and its value on each side. Identical cases are averaged, as repeats are."""
+        if len(set(self._identities)) == len(self):
+            return self._identities, self._before, self._after
+        sizes = Counter(self._identities)
+        before, after = dict.fromkeys(sizes, 0.0), dict.fromkeys(sizes, 0.0)
+        for identity, was, now in zip(self._identities, self._before, self._after, strict=True):
+            before[identity] += was / sizes[identity]
+            after[identity] += now / sizes[identity]
+        return [*sizes], [*before.values()], [*after.values()]
 
     def differences(self) -> Counter[float]:
         """From -1 to 1, and above 0 where the candidate is better."""
-        gain = self._full_gain()
-        return Counter(round((after - before) / gain, 12) for before, after in self.observations().values())
+        gain, (_, before, after) = self._full_gain(), self._observations()
+        found: Counter[float] = Counter()
+        for difference, cases in Counter(map(sub, after, before)).items():
+            found[round(difference / gain, 12)] += cases
+        return found
 
     def now_passing(self) -> str:
         return f"{self._after.count(1.0):,} of {len(self):,} now pass"
@@ -150,9 +155,9 @@ class Pairs:
     def conclude(
         self, differences: Counter[float], p: float, comparisons: int, interval: tuple[float, float]
     ) -> VariantComparison:
-        observations = self.observations()
-        cases = len(observations)
-        baseline_mean, candidate_mean = (sum(side) / cases for side in zip(*observations.values(), strict=True))
+        identities, before, after = self._observations()
+        cases = len(identities)
+        baseline_mean, candidate_mean = sum(before) / cases, sum(after) / cases
         gain = self._full_gain()
         delta = round((candidate_mean - baseline_mean) / gain, 12) + 0.0
         verdict: Verdict = "inconclusive" if p >= ALPHA else "better" if delta > 0 else "worse"
@@ -166,7 +171,8 @@ class Pairs:
         needed = cases_needed(differences, comparisons) if verdict == "inconclusive" else None
 
         def largest_first(moved: dict[int, _Move], sign: int) -> list[_Move]:
-            sizes = {key: sign * round((observations[key][1] - observations[key][0]) / gain, 12) for key in moved}
+            changes = zip(identities, map(sub, after, before), strict=True) if moved else ()
+            sizes = {key: sign * round(change / gain, 12) for key, change in changes if key in moved}
             return [moved[key] for key in sorted(moved, key=lambda key: -sizes[key]) if sizes[key] > 0]
 
         improved, regressed = largest_first(self._improved, 1), largest_first(self._regressed, -1)

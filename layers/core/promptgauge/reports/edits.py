@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
 
-from promptgauge.analysis.partners import partners_of
+from promptgauge.analysis.partners import Partners, partners_of
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.variant import Prompt, Variant
 from promptgauge.model.results.comparison import Comparison
@@ -44,9 +44,11 @@ class Edits(NamedTuple):
         return bool(self.prompts or self.others)
 
 
-def edits_between(old: RunView, new: RunView, comparison: Comparison | None = None) -> Edits:
+def edits_between(
+    old: RunView, new: RunView, comparison: Comparison | None = None, partners: list[Partners] | None = None
+) -> Edits:
     """Given one run twice, how its later variants differ from its first."""
-    pairs = _pairs(old, new)
+    pairs = _pairs(old, new, partners)
     users: dict[tuple[str, str], dict[str, None]] = {}
     for before, after in pairs:
         users.setdefault((prompt_text(before.prompt), prompt_text(after.prompt)), {})[masked(after.name)] = None
@@ -89,12 +91,12 @@ def diff_lines(before: str, after: str) -> list[DiffLine]:
     return lines + removed + added
 
 
-def _pairs(old: RunView, new: RunView) -> list[tuple[Variant, Variant]]:
+def _pairs(old: RunView, new: RunView, partners: list[Partners] | None) -> list[tuple[Variant, Variant]]:
     if old.run.id == new.run.id:
         return [(old.spec.variants[0], later) for later in old.spec.variants[1:]]
     before, after = ({variant.name: variant for variant in view.spec.variants} for view in (old, new))
     with suppress(InvalidInput):
-        return [(before[one.baseline], after[one.candidate]) for one in partners_of([*before], [*after])]
+        return [(before[one.baseline], after[one.candidate]) for one in partners or partners_of([*before], [*after])]
     return []
 
 

@@ -8,13 +8,17 @@ from pathlib import Path
 
 from promptgauge.analysis.compare import compare
 from promptgauge.analysis.metrics import PREFERENCE
+from promptgauge.analysis.partners import Partners
 from promptgauge.analysis.standing import previous_of
+from promptgauge.analysis.summary import MAX_MOVED
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
+from promptgauge.model.inputs.variant import Variant
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Run, RunView
-from promptgauge.reports.edits import Edits, edits_between
+from promptgauge.model.secrets import masked
+from promptgauge.reports.edits import Edits, edits_between, prompt_text
 from promptgauge.reports.report import Earlier
 from promptgauge.runs.view import StoredRun
 
@@ -46,16 +50,21 @@ def since_previous_of(
         older = (run for run in islice(runs(), _RUNS_SEARCHED) if run.id < view.run.id and _has_outputs(run))
         if run := previous_of(view.run, older):
             previous, comparison, unpaired = read(run.id), None, ""
+            partners = _kept_variants(previous, view)
             metric = rules.metric or ("pass" if summary.passed + summary.failed else "judge")
             if metric == PREFERENCE:  # nobody has asked to pay for this one
                 unpaired = f"To have the judge compare with it, add --baseline {run.id}."
             else:
+                # Between a pass and a fail, the first cases to move are also those that moved most.
+                listed = MAX_MOVED if metric == "pass" and previous.spec.repeat == view.spec.repeat == 1 else None
                 try:
-                    comparison = compare(previous, view, metric, lower_is_better=rules.lower_is_better)
+                    comparison = compare(
+                        previous, view, metric, lower_is_better=rules.lower_is_better, partners=partners, listed=listed
+                    )
                 except InvalidInput as problem:
                     unpaired = problem.detail
             role = "the run that made the outputs" if view.run.regrade_of else "the previous run"
-            return Earlier(previous, role, _edits(previous, view, comparison), comparison, unpaired)
+            return Earlier(previous, role, _edits(previous, view, comparison, partners), comparison, unpaired)
     return None
 
 
@@ -63,12 +72,27 @@ def _has_outputs(run: Run) -> bool:
     return run.summary is not None and run.summary.errors < run.summary.total
 
 
-def _edits(old: RunView, new: RunView, comparison: Comparison | None) -> Edits:
-    edits = edits_between(old, new, comparison)
+def _kept_variants(old: RunView, new: RunView) -> list[Partners]:
+    """A variant's name changes when another is added beside it, or removed. It is still set against itself."""
+    if {one.name for one in old.spec.variants} & {one.name for one in new.spec.variants}:
+        return []
+
+    def sent(one: Variant) -> object:
+        return prompt_text(one.prompt), one.prompt.config, one.model.id, one.model.config, one.model.transform
+
+    if 1 not in (len(old.spec.variants), len(new.spec.variants)):
+        return []
+    kept = ((was.name, now.name) for was in old.spec.variants for now in new.spec.variants if sent(was) == sent(now))
+    return [Partners(was, now, (masked(now), masked(now))) for was, now in islice(kept, 1)]
+
+
+def _edits(old: RunView, new: RunView, comparison: Comparison | None, partners: list[Partners] | None = None) -> Edits:
+    edits = edits_between(old, new, comparison, partners)
     if (then := old.run.git) and (now := new.run.git) and then.commit != now.commit:
         edits.others.insert(0, ("Commit", f"{then.short} → {now.short}"))
     if isinstance(old, StoredRun) and isinstance(new, StoredRun):
-        before = old.record.code
-        if names := [Path(path).name for path, digest in new.record.code.items() if before.get(path, digest) != digest]:
+        # By name, since the other run may be from another checkout.
+        before, after = ({(Path(path).name, digest) for path, digest in one.record.code.items()} for one in (old, new))
+        if names := sorted({name for name, _ in after - before} & {name for name, _ in before - after}):
             edits.others.insert(0, ("Code", ", ".join(names)))
     return edits

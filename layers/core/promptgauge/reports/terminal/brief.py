@@ -1,5 +1,6 @@
 """A run on one screen. It ends with what changed since the run before, and whether that helped."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,10 @@ MAX_LINES = 40
 # The most entries of any one list. All lists are shortened together, until the screen holds them.
 _ROOM = 6
 _VERBOSE_ROOM = 40
+# What the run's own notes, or the list of changes, have told already.
+_SAID_ABOVE = re.compile(
+    r"^The candidate is a partial run|^Only in the |could not be paired: [\d,]+ only in the \w+\.$|The checks differ"
+)
 
 
 @dataclass
@@ -94,10 +99,14 @@ class Brief:
                 weakest = (f"{one.key}: {one.value} {highlights.slice_figure(one)}" for one in slices)
                 rows.append(("Weakest", "; ".join(weakest)))
         else:
+            width = screen.width - 4 - min(max(len(one.name) for one in variants), screen.width // 3)
             for variant in variants if len(variants) <= room + 2 else ():
                 figures = highlights.variant_figures(variant, self._found.summary, brief=True)
-                if line := " · ".join(value if label == "Usage" else f"{label} {value}" for label, value in figures):
-                    rows.append((variant.name, line))
+                parts = [value if label == "Usage" else f"{label} {value}" for label, value in figures]
+                while len(parts) > 1 and len(" · ".join(parts)) > width:
+                    parts.pop()
+                if parts:
+                    rows.append((variant.name, " · ".join(parts)))
         if rows:
             screen.gap()
             screen.details(rows, min(max(len(str(label)) for label, _ in rows), screen.width // 3))
@@ -140,7 +149,10 @@ class Brief:
             was, now = output_text(before, QUIET), output_text(after, BAD if regressed else GOOD)
             was = fitted(was, max(width // 2 - 2, width - 3 - now.cell_len))
             label = text("Regressed", BAD) if regressed else text("Improved", GOOD)
-            screen.details([(label, self._name(after)), ("", Text.assemble(was, " → ", now))], LABEL_WIDTH)
+            change = Text.assemble(was, " → ", now)
+            if before.output == after.output and (why := highlights.reason_of(after if regressed else before)):
+                change = text(f"The same output. {'Now' if regressed else 'Before'}: {why}", QUIET)
+            screen.details([(label, self._name(after)), ("", change)], LABEL_WIDTH)
             if parting := parting_of(before, after):
                 screen.details(parting_lines(parting), LABEL_WIDTH)
 
@@ -155,7 +167,10 @@ class Brief:
         one = comparison.comparisons[0]
         if len(comparison.comparisons) == 1 and one.delta and "chosen-cases" not in comparison.gaps:
             screen.say(change_sentence(one, comparison))
-        screen.notes(_first(highlights.comparison_notes(comparison), (room + 1) // 2))
+        notes = highlights.comparison_notes(comparison)
+        if comparison is not self.against_baseline:
+            notes = [note for note in notes if not _SAID_ABOVE.search(note)]
+        screen.notes(_first(notes, (room + 1) // 2))
 
     def _gate(self, screen: Screen, room: int) -> None:
         gate, reasons = self.gate, self.gate.reasons
