@@ -12,9 +12,10 @@ from pydantic_core import to_json
 from promptgauge.formats.environment import read_env
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.library.local.driving import Interrupted
 from promptgauge.library.local.interrupts import stopping_in_good_order
 from promptgauge.library.local.outcome import Outcome
-from promptgauge.library.local.runner import Interrupted, Runner
+from promptgauge.library.local.runner import Runner
 from promptgauge.model.errors import PromptgaugeError, SetupError
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.wording import one_line

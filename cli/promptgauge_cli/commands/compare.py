@@ -21,6 +21,7 @@ def command(baseline: str, candidate: str | None, as_json: bool, **options: Any)
     unfinished runs. Exits as `eval --baseline` would: 100 if the candidate is worse, and 101 if pairs are missing.
     """
     from promptgauge.analysis.gate import comparison_gate
+    from promptgauge.library.local.comparing import compare_runs
     from promptgauge.reports.terminal.comparison import print_comparison
     from promptgauge_cli.running import request_of, runner_of
 
@@ -28,7 +29,7 @@ def command(baseline: str, candidate: str | None, as_json: bool, **options: Any)
     data = runner.data
     new = data.find(candidate or baseline)
     old = data.beside(baseline, new) if candidate else new
-    comparison = runner.compare(old if candidate else None, new, request_of(options))
+    comparison = compare_runs(runner, old if candidate else None, new, request_of(options))
     if as_json:
         click.echo(comparison.model_dump_json(indent=2).encode())
     else:

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
+from typing import TYPE_CHECKING
 
+from promptgauge.engine.budget import BudgetStopped
 from promptgauge.jobs.backend import Backend
 from promptgauge.jobs.evaluating import EvaluatingSteps
 from promptgauge.jobs.lease import DONE
@@ -26,6 +28,10 @@ from promptgauge.storage.repositories.runs import RunRecord, run_records
 from promptgauge.storage.repositories.suites import SuiteStore
 from promptgauge.storage.repositories.tombstones import Tombstones
 
+if TYPE_CHECKING:
+    from promptgauge.model.results.preference import Preference
+    from promptgauge.runs.stopping.pairwise import Pairwise
+
 _COST_CAP_NOTE = "Stopped at the cost cap. Resume with a higher cap to finish."
 
 
@@ -35,6 +41,7 @@ class RunSteps(EvaluatingSteps[RunRecord]):
     failure = RUN_FAILED
     # The run that an early stop is measured against, where that is not in the store.
     baseline: RunView | None = None
+    pairwise: "Pairwise | None" = None
     # Of the step being taken.
     _view: StoredRun | None = None
     _window: Window | None = None
@@ -84,7 +91,10 @@ class RunSteps(EvaluatingSteps[RunRecord]):
         if judging and any(window.empty_slots()):
             return Next("generate")
         await in_thread(window.seal)
-        decide = await in_thread(partial(self._look, view, window.number)) if record.stopping else None
+        try:
+            decide = await self._look(view, window.number) if record.stopping else None
+        except BudgetStopped:  # a resume takes this look again
+            return Next("summarise")
         self.save(partial(_advance, window.number, self.progress(), decide))
         view.record = self.record
         return Next("generate" if self.record.window < view.windows else "summarise")
@@ -183,11 +193,29 @@ class RunSteps(EvaluatingSteps[RunRecord]):
         view.record.reached = manifest.windows
         return True
 
-    def _look(self, view: StoredRun, window: int) -> Callable[[RunRecord], None] | None:
-        from promptgauge.runs.stopping.look import look
+    async def _look(self, view: StoredRun, window: int) -> Callable[[RunRecord], None] | None:
+        from promptgauge.runs.stopping.look import is_due, look
 
+        if not is_due(view, window):
+            return None
+        preferences = await self._preferences(view, self.pairwise) if self.pairwise else []
         reader = RunReader(self.backend, self.job.account_id)
-        return look(view, window, lambda run_id: self.baseline or reader.find(run_id))
+        return await in_thread(
+            partial(look, view, window, lambda run_id: self.baseline or reader.find(run_id), preferences)
+        )
+
+    async def _preferences(self, view: StoredRun, pairwise: "Pairwise") -> "list[Preference]":
+        spent_usd, before = (
+            max(self.record.run.spent_usd, self.budget.spent_usd if self.budget else 0),
+            pairwise.spent_usd,
+        )
+        try:
+            with suppress(InvalidInput):  # nothing pairs so far
+                if not await pairwise.judge(self.baseline, view, self._cache, spent_usd):
+                    raise BudgetStopped
+        finally:
+            self.save(lambda record: setattr(record.run, "spent_usd", spent_usd + pairwise.spent_usd - before))
+        return pairwise.preferences
 
     def _put_all(self, items: list[Item]) -> None:
         self.confirm_lease()

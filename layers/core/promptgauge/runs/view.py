@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from promptgauge.analysis.metrics import BOUNDED
 from promptgauge.analysis.stopped import look_of
 from promptgauge.analysis.summary import summarise
 from promptgauge.jobs.backend import Backend
@@ -84,7 +85,11 @@ class StoredRun:
     def summarise(self) -> Summary:
         settled_by = self.run.stop_rule.metric if self.run.stop_rule else None
         summary = summarise(
-            self.scores(), self.spec.variants, self.run.partial, look_of(self.run), settled_by or "pass"
+            self.scores(),
+            self.spec.variants,
+            self.run.partial,
+            look_of(self.run),
+            settled_by if settled_by in BOUNDED else "pass",
         )
         if self.run.pick:  # its variants ran different numbers of cases, and the first is no baseline
             summary.comparison = None

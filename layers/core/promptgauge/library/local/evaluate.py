@@ -8,6 +8,7 @@ from typing import Any
 
 from promptgauge.formats.environment import read_env
 from promptgauge.formats.suite.request import EvalRequest, Given
+from promptgauge.library.local.comparing import compare_runs
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.outcome import Outcome
 from promptgauge.library.local.runner import Runner
@@ -140,9 +141,8 @@ def compare(
     if candidate is not None:
         old = baseline.view if isinstance(baseline, Outcome) else data.beside(baseline, new)
     request = EvalRequest(judge=judge, rubric=rubric, max_concurrency=max_concurrency, max_cost=max_cost)
-    return Runner(data, GateRules(metric=metric, lower_is_better=lower_is_better), cache=cache).compare(
-        old, new, request
-    )
+    runner = Runner(data, GateRules(metric=metric, lower_is_better=lower_is_better), cache=cache)
+    return compare_runs(runner, old, new, request)
 
 
 def _reference(run: RunReference) -> str:

@@ -142,7 +142,7 @@ class Conclusion:
         is_lower_better(metric, rules.lower_is_better)
         for path in reports:
             check_report_path(path)
-        self._pairwise = pairwise
+        self.pairwise = pairwise
         self.local: LocalAccess | None = None
         self._data, self.reports = data, [path.absolute() for path in reports]
         self.baseline = baseline
@@ -187,12 +187,12 @@ class Conclusion:
 
     def _compared(self, baseline: RunView | None, view: RunView) -> Comparison:
         metric, lower = self.rules.metric or "pass", self.rules.lower_is_better
-        if pairwise := self._pairwise:
-            spent_usd = view.run.spent_usd
+        if pairwise := self.pairwise:
+            spent_usd, before = view.run.spent_usd, pairwise.spent_usd
             try:
                 return pairwise.compare(baseline, view, spent_usd)
             finally:
-                self._update(view, lambda run: setattr(run, "spent_usd", spent_usd + pairwise.spent_usd))
+                self._update(view, lambda run: setattr(run, "spent_usd", spent_usd + pairwise.spent_usd - before))
         if baseline:
             return compare(baseline, view, metric, lower_is_better=lower)
         return compare_variants(view, metric, lower_is_better=lower)
@@ -200,7 +200,7 @@ class Conclusion:
     def _compare_variants(self, view: RunView) -> Comparison | None:
         """Makes the verdict between the run's own variants go by a named metric, where one was asked for."""
         metric = self.rules.metric or "pass"
-        if metric in BOUNDED or not view.run.summary or (self._pairwise and self.baseline):
+        if metric in BOUNDED or not view.run.summary or (self.pairwise and self.baseline):
             return None
         if len(view.spec.variants) < 2:
             require_metric(metric, view.scores(), "the run")

@@ -19,7 +19,7 @@ from promptgauge.model.inputs.call import ProviderState
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import EXTENSIONS
 from promptgauge.model.results.comparison import Comparison
-from promptgauge.model.results.preference import DEFAULT_PAIRWISE_RUBRIC, Preference
+from promptgauge.model.results.preference import DEFAULT_PAIRWISE_RUBRIC, Positions, Preference
 from promptgauge.model.results.result import Result
 from promptgauge.model.results.run import Progress, RunView
 from promptgauge.model.wording import cost
@@ -44,39 +44,56 @@ class PairwiseJudge:
         self._spec = evaluation.spec.model_copy()
         self._judge = settle_judge(self._spec, self._local.env, self._local, need_keys=need_keys)
         self._on_progress, self.spent_usd = on_progress, 0.0
+        # A run that may stop early asks at every look, and even with no cache a pair is judged once.
+        self._found: dict[Positions, Preference] = {}
+
+    @property
+    def preferences(self) -> list[Preference]:
+        return list(self._found.values())
 
     def compare(self, baseline: RunView | None, candidate: RunView, already_spent_usd: float = 0.0) -> Comparison:
-        pairs = [one.positions for one in matchups(baseline, candidate)]
-        # A results file is read from its start for each batch, so there are only so many.
-        slots = PairSlots(baseline or candidate, candidate, pairs, self._rubric, max(200, len(pairs) // 20))
         with self._open_cache() as cache:
-            preferences, finished = wait_for(self._judged(slots, candidate, cache, already_spent_usd))
-        comparison = compare_preferences(baseline, candidate, preferences)
+            finished = wait_for(self.judge(baseline, candidate, cache, already_spent_usd, self._on_progress))
+        comparison = compare_preferences(baseline, candidate, self.preferences)
         comparison.notes.append(
             f"Judged by {self._judge.name}{f', for {cost(self.spent_usd)}' * bool(self.spent_usd)}."
         )
         comparison.notes += [] if finished else ["Stopped at the cost cap. Compare again with a higher cap to finish."]
         return comparison
 
-    async def _judged(
-        self, slots: PairSlots, candidate: RunView, cache: ReplyCache, spent_usd: float
-    ) -> tuple[list[Preference], bool]:
-        data, spec, local, plan = self._data, self._spec, self._local, self._data.plan
-        found: dict[int, Preference] = {}
+    async def judge(
+        self,
+        baseline: RunView | None,
+        candidate: RunView,
+        cache: ReplyCache | None,
+        spent_usd: float,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> bool:
+        """Adds the pairs that have no preference yet. False if the cost cap left some out."""
+        data, spec, local, plan, found = self._data, self._spec, self._local, self._data.plan, self._found
+        pairs = [one.positions for one in matchups(baseline, candidate) if one.positions not in found]
+        # A results file is read from its start for each batch, so there are only so many.
+        slots = PairSlots(baseline or candidate, candidate, pairs, self._rubric, max(200, len(pairs) // 20))
+        total = len(found) + len(pairs)
         # A suite's hooks are for its own results, and not for pairs of them.
         unhooked = replace(local, bound={name: one for name, one in local.bound.items() if name != EXTENSIONS})
 
         async def keep(_: Case, result: Result) -> None:
             if preference := slots.preference(result):
-                found[result.position] = preference
-                if self._on_progress:
-                    self._on_progress(Progress(total=len(slots.pairs), generated=len(found), done=len(found)))
+                found[preference.positions] = preference
+                if on_progress:
+                    on_progress(Progress(total=total, generated=len(found), done=len(found)))
 
         in_flight = plan.calls_in_flight(spec)
         allowance = QuotaAllowance(Quota(data.backend, data.account.id, plan), in_flight) if data.rpm else None
         budget = Budget(
             Clock(), in_flight=in_flight, spent_usd=spent_usd, max_cost_usd=spec.max_cost_usd, allowance=allowance
         )
+
+        def spend(cost_usd: float) -> None:
+            budget.spend(cost_usd)
+            self.spent_usd += cost_usd
+
         async with Caller(
             local.env,
             local,
@@ -87,17 +104,15 @@ class PairwiseJudge:
             provider_state=ProviderState(),
             cache=cache,
             permit=budget.permit,
-            on_spend=budget.spend,
+            on_spend=spend,
             read_attachment=partial(self._attachment, candidate),
         ) as caller:
             while True:
-                left = (slot for slot in slots if slot.position not in found)
+                left = (slot for slot in slots if pairs[slot.position] not in found)
                 finished = await evaluate(left, spec, caller, budget, keep, local=unhooked)
                 if finished or budget.exhausted or allowance is None:
-                    break
+                    return finished
                 await budget.clock.sleep(allowance.wait_s())
-        self.spent_usd = budget.spent_usd - spent_usd
-        return list(found.values()), finished
 
     def _attachment(self, view: RunView, reference: str) -> bytes | None:
         """A results file holds no images, but the store may still have its run."""

@@ -1,6 +1,5 @@
 """Runs, resumes and regrades a suite in this process. The command line and `promptgauge.evaluate` both call it."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,30 +8,27 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import PydanticSerializationError
 
-from promptgauge.analysis.compare import compare, compare_variants
-from promptgauge.analysis.metrics import PREFERENCE, is_lower_better
+from promptgauge.analysis.metrics import PREFERENCE
 from promptgauge.engine.budget import CallLimit
 from promptgauge.engine.call_count import CallCount
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.hosting.local import data_folder
-from promptgauge.jobs.drivers.threads import drive
-from promptgauge.jobs.tasks import beside
 from promptgauge.library.local.code_under_test import code_digests
 from promptgauge.library.local.data_folder import DataFolder
+from promptgauge.library.local.deployment import ask_deployment, pushed
+from promptgauge.library.local.driving import drive_to_end
 from promptgauge.library.local.fewer_cases import fewer_cases, refuse_other_rule
-from promptgauge.library.local.interrupts import wait_for
 from promptgauge.library.local.origin import as_then, origin_of
 from promptgauge.library.local.outcome import Conclusion, Outcome, refuse_overwriting
 from promptgauge.library.local.provenance import describe
 from promptgauge.library.local.resuming import reread_for_resume, resumable_run
-from promptgauge.model.errors import InvalidInput, NotFound, PromptgaugeError
+from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
-from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.gate import GateRules
-from promptgauge.model.results.git import BRANCH, label_of
-from promptgauge.model.results.run import Progress, Run, RunSpec, RunView
+from promptgauge.model.results.git import label_of
+from promptgauge.model.results.run import Progress, RunSpec, RunView
 from promptgauge.model.wording import count
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.reports.files.write import FORMATS
@@ -47,15 +43,7 @@ from promptgauge.storage.repositories.runs import Origin, RunRecord
 if TYPE_CHECKING:
     from promptgauge.library.local.pairwise import PairwiseJudge
 
-_PROGRESS_EVERY_S = 0.1
 _INPUTS_KEPT = 100
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, once the run has kept what it had."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
 
 
 @dataclass
@@ -150,7 +138,9 @@ class Runner:
             if len(evaluation.spec.variants) < 2 and self.gate.baseline is None:
                 raise InvalidInput("--metric preference needs a --baseline, or two or more prompts or models.")
             pairwise = self.pairwise_judge(evaluation, extend_recording=True)
-        baseline = self.baseline or self._ask_deployment(evaluation)
+        baseline = self.baseline or ask_deployment(
+            self.push, self.remote, self.gate, evaluation, self.data.env, self.on_note
+        )
         conclusion = Conclusion(
             self.data, evaluation.source, self.gate, reports, baseline=baseline, run_id=run_id, pairwise=pairwise
         )
@@ -159,52 +149,13 @@ class Runner:
 
     def shared(self, outcome: Outcome) -> Outcome:
         """Pushes it if that was asked for, and adds its address."""
-        if not self.push:
-            return outcome
-        from promptgauge.library.local.sharing import link_to, push
-
-        try:
-            there = push(self.push, self.data, outcome.view, local=outcome.local)
-        except PromptgaugeError as refusal:
-            kept = f"The run is kept here. To push it: promptgauge push {outcome.run.id} --remote URL"
-            refusal.detail = f"{refusal.detail}\n{kept}"
-            refusal.args = (refusal.detail,)
-            raise
-        return replace(outcome, url=link_to(there, outcome.baseline, outcome.rules))
-
-    def _ask_deployment(self, evaluation: Evaluation) -> RunView | None:
-        """Whether it would take the run. Returns the baseline, if that is there."""
-        url, named, env = self.push or self.remote, self.gate.baseline or "", self.data.env
-        is_address = named.startswith(("https://", "http://"))
-        if not url and not is_address:
-            return None
-        from promptgauge.library.local import sharing
-
-        if self.push:
-            sharing.check_pushable(self.push, evaluation, env, self.on_note)
-        if url and named.startswith(BRANCH):
-            return sharing.branch_baseline(url, evaluation, named.removeprefix(BRANCH), env)
-        return sharing.run_at(named, env) if is_address else None
+        return pushed(self.push, self.data, outcome) if self.push else outcome
 
     def pairwise_judge(self, evaluation: Evaluation, *, extend_recording: bool = False) -> "PairwiseJudge":
         from promptgauge.library.local.pairwise import PairwiseJudge
 
         open_cache = partial(self.open_cache, evaluation, extend=extend_recording)
         return PairwiseJudge(self.data, evaluation, open_cache, self.on_progress, need_keys=not self.replay)
-
-    def compare(self, baseline: RunView | None, candidate: RunView, request: EvalRequest) -> Comparison:
-        """By the gate's metric; with no `baseline`, within the run. `request` names the judge of a preference."""
-        metric = self.gate.metric or "pass"
-        lower = is_lower_better(metric, self.gate.lower_is_better)
-        if metric == PREFERENCE:
-            from promptgauge.formats.suite.grading import load_grading
-
-            return self.pairwise_judge(load_grading(request, [])).compare(baseline, candidate)
-        if request.judge or request.rubric:
-            raise InvalidInput("A judge and a rubric are for --metric preference. To score a run again, use regrade.")
-        if baseline is None:
-            return compare_variants(candidate, metric, lower_is_better=lower)
-        return compare(baseline, candidate, metric, lower_is_better=lower)
 
     def run(
         self,
@@ -287,22 +238,11 @@ class Runner:
         conclusion: Conclusion | None,
         source: RunView | None = None,
     ) -> StoredRun:
-        backend = self.data.backend
-        steps = RunSteps(backend, record.job, local, cache, source)
+        steps = RunSteps(self.data.backend, record.job, local, cache, source)
         steps.record, steps.calls = record, self.calls
-        steps.baseline = conclusion.baseline if conclusion else None
-        driving = drive(steps, backend.clock)
-        try:
-            wait_for(beside(_report(steps, self.on_progress), driving) if self.on_progress else driving)
-        except KeyboardInterrupt:
-            steps.stop("cancelled", notes=["Interrupted."])
-            raise Interrupted(steps.record.run) from None
-        if not steps.record.ended:
-            try:
-                return self.data.reader.view(record.job.suite_id, record.job.id)
-            except NotFound:
-                raise NotFound("The suite was deleted while this run was going, so the run has stopped.") from None
-        return StoredRun(backend, steps.record)
+        if conclusion:
+            steps.baseline, steps.pairwise = conclusion.baseline, conclusion.pairwise
+        return drive_to_end(steps, self.on_progress)
 
 
 def _extended(
@@ -313,9 +253,3 @@ def _extended(
     from promptgauge.library.local.extensions import run_extended
 
     return run_extended(evaluation, request, run, resuming=resuming)
-
-
-async def _report(steps: RunSteps, on_progress: Callable[[Progress], None]) -> None:
-    while True:
-        on_progress(steps.progress())
-        await asyncio.sleep(_PROGRESS_EVERY_S)

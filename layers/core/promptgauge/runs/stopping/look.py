@@ -1,18 +1,21 @@
 """Asks a run's rule whether to go on, between two windows. It reads only what is stored, so it can be asked again."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Literal
 
 from promptgauge.analysis.compare import paired_runs
-from promptgauge.analysis.pairs import Rivals, measure
+from promptgauge.analysis.metrics import PREFERENCE
+from promptgauge.analysis.pairs import Pairs, Rivals, measure
+from promptgauge.analysis.preference import PREFERRED, valued_runs
 from promptgauge.analysis.summary import summarise
 from promptgauge.engine.call_count import CallCount
 from promptgauge.engine.stopping import Evidence, looks, settled
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.results.comparison import Metric
+from promptgauge.model.results.preference import Preference
 from promptgauge.model.results.run import RunView, Subset
 from promptgauge.model.results.score import by_case
 from promptgauge.model.results.stopping import StoppedEarly, StopRule
@@ -22,15 +25,22 @@ from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.runs import RunRecord, Stopping
 
 
-def look(view: StoredRun, window: int, baseline: Callable[[str], RunView]) -> Callable[[RunRecord], None] | None:
-    """The change to store with the end of this window, if any."""
+def is_due(view: StoredRun, window: int) -> bool:
+    record, total, seen = view.record, view.frozen.manifest.cases, view.indexes(window).stop
+    if record.stopping is None or record.stopping.windows is not None or seen not in looks(total):
+        return False
+    # A resume goes through the earlier windows again, and their looks have been taken.
+    return seen == total or not (record.stopping.run_all or window < record.reached)
+
+
+def look(
+    view: StoredRun, window: int, baseline: Callable[[str], RunView], preferences: Sequence[Preference] = ()
+) -> Callable[[RunRecord], None]:
+    """The change to store with the end of a window whose look `is_due`."""
     record, rule, total = view.record.model_copy(deep=True), view.run.stop_rule, view.frozen.manifest.cases
     stopping, seen = record.stopping, view.indexes(window).stop
-    if stopping is None or rule is None or stopping.windows is not None or seen not in looks(total):
-        return None
-    # A resume goes through the earlier windows again, and their looks have been taken.
-    if seen < total and (stopping.run_all or window < record.reached):
-        return None
+    assert stopping
+    assert rule
     metric = rule.metric or ("pass" if stopping.has_checks else "judge")
     reason: Literal["verdict", "inconclusive", "gate", "pick"] | None = None
     if rule.pick:
@@ -40,7 +50,8 @@ def look(view: StoredRun, window: int, baseline: Callable[[str], RunView]) -> Ca
             record.run.pick, reason = pick, "pick" if seen < total or stopping.dropped else None
     elif seen < total:
         with suppress(InvalidInput, NotFound):  # the baseline has gone or does not pair, which the gate will say
-            evidence = _evidence(view, stopping, metric, seen, baseline(rule.baseline) if rule.baseline else None)
+            earlier = baseline(rule.baseline) if rule.baseline else None
+            evidence = _evidence(view, stopping, metric, seen, earlier, preferences)
             reason = settled(evidence, rule.min_pass_rate, rule.max_drop)
     if reason:
         stopping.windows = window + 1
@@ -61,20 +72,35 @@ def _store(decided: RunRecord, record: RunRecord) -> None:
     run.stopped_early, run.partial, run.pick = decided.run.stopped_early, decided.run.partial, decided.run.pick
 
 
-def _evidence(view: StoredRun, stopping: Stopping, metric: Metric, seen: int, baseline: RunView | None) -> Evidence:
+def _evidence(
+    view: StoredRun,
+    stopping: Stopping,
+    metric: Metric,
+    seen: int,
+    baseline: RunView | None,
+    preferences: Sequence[Preference],
+) -> Evidence:
     names = [variant.name for variant in view.spec.variants]
-    rivals = Rivals(names[:1] if baseline else names, metric, 0)
     passes, graded = dict.fromkeys(names, 0.0), Counter[str]()
-    for case_id, repeats in by_case(view.scores()):
-        rivals.add(case_id, repeats)
+    for _, repeats in by_case(view.scores()):
         for name, rows in repeats.items():
             if (rate := measure(rows, "pass").value) is not None:
                 passes[name] += rate
                 graded[name] += 1
-    pairs = paired_runs(baseline, view, metric) if baseline else rivals.pairs
+    candidate: RunView = view
+    if metric == PREFERENCE:
+        (baseline, candidate), metric = valued_runs(baseline, view, preferences), PREFERRED
+    pairs = paired_runs(baseline, candidate, metric) if baseline else _rivals(candidate, names, metric)
     rates = [(passes[name] / (graded[name] or 1), graded[name]) for name in names if stopping.has_checks]
     differences = [each.differences() for each in pairs]
     return Evidence(seen, view.frozen.manifest.cases, differences, rates, baseline is not None)
+
+
+def _rivals(view: RunView, names: list[str], metric: Metric) -> list[Pairs]:
+    rivals = Rivals(names, metric, 0)
+    for case_id, repeats in by_case(view.scores()):
+        rivals.add(case_id, repeats)
+    return rivals.pairs
 
 
 def _calls_made(view: StoredRun, stopping: Stopping, seen: int) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from secrets import randbelow
 
 from promptgauge.analysis.gate import check_gate
-from promptgauge.analysis.metrics import BOUNDED
+from promptgauge.analysis.metrics import BOUNDED, PREFERENCE
 from promptgauge.checks.catalogue import checks_of
 from promptgauge.engine.sampling import drawn
 from promptgauge.engine.stopping import looks
@@ -25,7 +25,7 @@ def ask_for_fewer(record: RunRecord, spec: RunSpec, asked: FewerCases) -> None:
     if asked.stop_early or asked.pick:
         if run.partial and run.partial.by_outcome:
             raise InvalidInput("Cases chosen because they had failed give no verdict, so there is none to stop at.")
-        check_rule(rule, spec)
+        check_rule(rule, spec, local=record.local)
         run.stop_rule, record.stopping = rule, Stopping()
     elif rule != StopRule():
         raise InvalidInput("minPassRate, baseline, maxDrop, metric and margin say when to stop: add stopEarly or pick.")
@@ -34,12 +34,16 @@ def ask_for_fewer(record: RunRecord, spec: RunSpec, asked: FewerCases) -> None:
     run.seed, record.sample = randbelow(_SEEDS) if asked.seed is None else asked.seed, asked.sample
 
 
-def check_rule(rule: StopRule, spec: RunSpec) -> None:
+def check_rule(rule: StopRule, spec: RunSpec, *, local: bool) -> None:
     check_gate(rule.min_pass_rate, rule.max_drop, has_baseline=rule.baseline is not None)
-    if rule.metric not in (None, *BOUNDED):
+    if rule.metric == PREFERENCE and rule.pick:
+        raise InvalidInput("A pick needs a score for each variant, not a preference. Use eval --stop-early instead.")
+    if rule.metric == PREFERENCE and not local:
+        raise InvalidInput("Only a run on your own machine can stop early by preference. Use --push, not --remote.")
+    if rule.metric not in (None, *BOUNDED, PREFERENCE):
         raise InvalidInput(
             f"A run cannot stop early on the metric {clipped(str(rule.metric), 80)!r}, which has no known bounds: "
-            f"any later case could overturn the verdict. Choose one of {', '.join(BOUNDED)}, or run every case."
+            f"any later case could overturn the verdict. Choose {', '.join(BOUNDED)} or preference, or run every case."
         )
     if rule.metric == "judge" and spec.rubric is None:
         raise InvalidInput("--metric judge needs a rubric for the judge to score by.")
@@ -78,7 +82,7 @@ def plan_looks(record: RunRecord, manifest: Manifest, full_calls: int) -> None:
         return
     compares = len(spec.variants) > 1 or rule.baseline is not None
     by_judge = spec.rubric is not None and compares and rule.min_pass_rate is None and rule.metric in (None, "judge")
-    if not (stopping.has_checks or by_judge):
+    if not (stopping.has_checks or by_judge or (rule.metric == PREFERENCE and rule.min_pass_rate is None)):
         raise InvalidInput("There is nothing to settle, since no case has a check. Add one, such as --check exact.")
     stopping.full_calls, stopping.subset = full_calls, record.run.partial
     ends: list[int] = []
