@@ -1,4 +1,5 @@
 import io
+import re
 
 import openpyxl
 import pytest
@@ -62,12 +63,12 @@ def test_a_sheet_is_chosen_and_previewed_with_its_title_and_formats_said(upload)
 def test_a_missing_or_empty_input_stops_at_the_preview(upload):
     page = upload("a.csv", "ask,topic\nWhere?,places\n ,people\n")
     sees(page, "The prompt uses input, which these cases lack.")
-    expect(page.get_by_role("button", name="Add")).to_have_count(0)
+    expect(page.get_by_role("button", name=re.compile(r"Add (the|\d)"))).to_have_count(0)
 
     page.get_by_label("Input column").fill("ask")
     press(page, "Update preview")
     sees(page, "See line 3.")
-    expect(page.get_by_role("button", name="Add")).to_be_disabled()
+    expect(page.get_by_role("button", name=re.compile(r"Add (the|\d)"))).to_be_disabled()
 
     page.get_by_label("Leave out the 1 row with no input").check()
     press(page, "Update preview")
