@@ -77,3 +77,18 @@ def test_a_mistake_is_named_and_nothing_is_written(cli, flags, message):
     done = cli("dataset", "sample", "logs.jsonl", "-n", 2, "-o", "cases.jsonl", *flags)
 
     assert (done.exit_code, message in done.stderr, (cli.path / "cases.jsonl").exists()) == (1, True, False)
+
+
+def test_a_chat_in_a_spreadsheets_cell_loses_its_reply_too(cli):
+    asked = [{"role": "user", "content": "Hi"}]
+    cell = json.dumps([*asked, {"role": "assistant", "content": "old"}]).replace('"', '""')
+    (cli.path / "logs.csv").write_text(f'id,prompt\n1,"{cell}"\n2,[urgent] help\n')
+
+    assert [case["input"] for case in sample(cli, "logs.csv", "-n", 5)[1]] == [asked, "[urgent] help"]
+
+
+@pytest.mark.parametrize("header", ["Validated Response", "validatedResponse"])
+def test_reviewed_answers_are_found_however_their_header_is_spaced(cli, header):
+    (cli.path / "logs.csv").write_text(f"Prompt,{header}\na,A\nb,\n")
+
+    assert [(case["input"], case["expected"]) for case in sample(cli, "logs.csv", "-n", 5)[1]] == [("a", "A")]

@@ -43,3 +43,5 @@ def sample(logs: Path, size: int, seed: int, output: Path, **columns: Any) -> No
     )
     if drawn.raw:
         click.echo("No row has a validated answer, so the cases have none. Grade them with --rubric or --check.")
+        if not named["expected"]:
+            click.echo("If a column holds answers that a person reviewed, name it with --expected-column.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -52,12 +53,19 @@ def log_cases(logs: Path, columns: LogColumns) -> Iterator[dict[str, Any]]:
         metadata = {label: value for label, column in kept.items() if (value := _value(cells, column)) is not None}
         yield {
             "input": _value(cells, columns.input),
-            "expected": _value(cells, columns.expected or _REVIEWED),
+            "expected": _value(cells, columns.expected or _reviewed_among(tuple(cells))),
             "metadata": {"source": logs.name, **metadata},
         }
     for column in missing if keys else ():
         problems.add(name, f"has no column {column!r}{choices(column, keys)}")
     problems.raise_any()
+
+
+@lru_cache(maxsize=64)
+def _reviewed_among(names: tuple[str, ...]) -> str:
+    """A spreadsheet may head it `Validated Response`, and would otherwise pass for raw logs."""
+    alike = (name for name in names if re.sub(r"[\W_]", "", name) == _REVIEWED.replace("_", ""))
+    return _REVIEWED if _REVIEWED in names else next(alike, _REVIEWED)
 
 
 def _value(cells: Mapping[str, Any], column: str) -> Any:

@@ -3,13 +3,13 @@
 import random
 import sqlite3
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from promptgauge.formats.datasets.logs import LogColumns, log_cases
 from promptgauge.formats.files import shown
@@ -122,6 +122,9 @@ def _fill(logs: Path, n: int, seed: int, columns: LogColumns) -> tuple[_Reservoi
 
 def _without_reply(asked: Any) -> Any:
     """A logged chat often ends with the model's reply, which is no part of what it was asked."""
+    if isinstance(asked, str) and asked.lstrip().startswith("["):  # as a spreadsheet holds a chat
+        with suppress(ValueError):
+            asked = chat if is_chat(chat := from_json(asked, allow_inf_nan=False)) else asked
     if not is_chat(asked):
         return None if asked in ([], {}) else asked
     last = max((n for n, message in enumerate(asked, 1) if message["role"] == "user"), default=0)
