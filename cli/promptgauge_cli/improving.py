@@ -25,7 +25,7 @@ from promptgauge.reports.edits import diff_lines, prompt_text
 from promptgauge.reports.files.write import check_writable, replace_file
 from promptgauge.reports.terminal.edits import print_whole_diff
 from promptgauge.reports.terminal.screen import COLOURS, DOUBTFUL, GOOD, QUIET, Screen
-from promptgauge_cli.running import Options, request_of, runner_of
+from promptgauge_cli.running import Options, request_of, runner_of, say_note
 
 _INTERRUPTED = 130
 _NOT_ONE_PROMPT = (".csv", ".jsonl", ".py", ".js", ".mjs", ".cjs", ".ts")
@@ -37,9 +37,13 @@ def improve_and_report(options: Options) -> NoReturn:
     request = replace(request_of(options), seed=None)  # it seeds the split, and not a sample
     improver, out = Improver(runner_of(options), request, **chosen), options["out"]
     own_file = bool(out) and _is_own_prompt(out, improver)
+    held = _contents(out)
     with _progress(improver, bar=not options["no_progress_bar"]):
         made = improver.run()
     write = bool(out) and (bool(made) if own_file else made.found and made.verdict != "worse")
+    if write and _contents(out) != held:
+        out = _beside(out)
+        say_note(f"{options['out']} was edited during the search, so it is left as it is.")
     try:
         with suppress(BrokenPipeError, SystemExit):  # the reader has gone, which rich answers by exiting
             if options["as_json"]:
@@ -61,6 +65,16 @@ def improve_and_report(options: Options) -> NoReturn:
     click.get_current_context().exit(_INTERRUPTED if made.interrupted else status)
 
 
+def _contents(path: Path | None) -> bytes | None:
+    return path.read_bytes() if path and path.is_file() else None
+
+
+def _beside(path: Path) -> Path:
+    while path.exists():
+        path = path.with_stem(f"{path.stem}.improved")
+    return path
+
+
 def _is_own_prompt(out: Path, improver: Improver) -> bool:
     """Whether the file holds the prompt that is being improved, and no more. Refuses the suite's other files."""
     check_writable(out, "prompt")
@@ -70,7 +84,8 @@ def _is_own_prompt(out: Path, improver: Improver) -> bool:
     refuse_overwriting([out], [*runner.reports, *filter(None, [runner.record, runner.replay])])
     with suppress(PromptgaugeError):
         read = load_evaluation(replace(improver.request, prompts=[out.absolute()])).spec.variants
-        if {Candidate.of(variant.prompt).text for variant in read} == {improver.original.text}:
+        texts = {Candidate.of(variant.prompt).text for variant in read}
+        if texts == {improver.original.text} and not any(variant.prompt.config for variant in read):
             return True
     refuse_overwriting([out], improver.evaluation.local.inputs)
     return False

@@ -241,3 +241,63 @@ def test_with_only_a_rubric_the_judges_score_is_raised_and_its_calls_are_counted
 
     assert (made.verdict, made.comparison.metric) == ("better", "judge")
     assert len(fake.requests) < made.calls <= 120
+
+
+def test_one_question_in_several_tones_stays_on_one_side():
+    cases = [{**row, "tone": tone} for row in rows(30) for tone in ("warm", "dry", "brisk")]
+    sent = []
+
+    made = improved(
+        cases=cases,
+        prompt=f"{{{{tone}}}}. {PROMPT}",
+        model=lambda prompt: sent.append(prompt) or obedient(prompt),
+        writer=writes(f"{{{{tone}}}}. {BETTER}"),
+    )
+
+    held_out = [case.variables["input"] for case in made.outcome.view.cases()]
+    searched = " ".join(sent[: -2 * len(held_out)])
+    assert (made.verdict, len(held_out)) == ("better", 45)
+    assert not [text for text in held_out if text in searched]
+
+
+def test_a_quoted_case_is_not_held_out_beside_a_long_shared_variable():
+    cases = [{**row, "policy": "Be fair to every customer, whatever they ask."} for row in rows(40)]
+    quoted = " ".join(row["input"] for row in rows(25))
+
+    made = improved(cases=cases, prompt=f"{{{{policy}}}} {quoted} {PROMPT}", writer=writes(f"{{{{policy}}}} {BETTER}"))
+
+    assert {case.variables["input"] for case in made.outcome.view.cases()} == {row["input"] for row in rows(40)[25:]}
+
+
+def test_an_edit_made_during_the_search_is_not_lost(project, fake):
+    fake.options.latency_ms = 10
+    process = project.start("improve", "--writer", "acme/writer", "-j", 1, "--out", "prompt.txt")
+    until(lambda: fake.requests)
+
+    (project.path / "prompt.txt").write_text("Mine: {{input}}")
+
+    process.communicate()
+    assert (project.path / "prompt.txt").read_text() == "Mine: {{input}}"
+    assert (project.path / "prompt.improved.txt").read_text() == f"{BETTER}\n"
+
+
+@pytest.fixture
+def judged(project, fake):
+    """No result passes its check, so only the judge tells the prompts apart."""
+    fake.script('{"score": 20, "reason": "Weak"}', model="acme/judge")
+    fake.script('{"score": 90, "reason": "Good"}', model="acme/judge", contains="Think hard")
+    flags = ["--model", "echo", "--judge", "acme/judge", "--rubric", "Is careful", "--metric", "judge"]
+    return lambda: project("improve", "--writer", "acme/writer", "--json", *flags)
+
+
+def test_the_stored_run_gives_the_verdict_by_the_metric_that_was_raised(project, judged):
+    found = json.loads(judged().stdout)
+
+    assert (found["verdict"], project("show", found["runId"]).stdout[:6]) == ("better", "Better")
+
+
+def test_scores_that_the_judge_did_not_give_leave_the_test_incomplete(judged, fake):
+    good = '{"score": 100, "reason": "Good"}'
+    fake.script(*[good] * 20, *[{"status": 400}] * 3, good, model="acme/judge", contains="Think hard")
+
+    assert judged().exit_code == 101

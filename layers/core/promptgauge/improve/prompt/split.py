@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -43,11 +44,18 @@ def split_cases(cases: Iterable[Case], variant: Variant, seed: int, max_calls: i
     for case in cases:
         if case.provider_output is None and (case.variants is None or variant.name in case.variants):
             usable += 1
-            key = blake2b(f"{seed} {_plain(_question(case, variant.prompt))}".encode(), digest_size=16).digest()
+            key = _drawn(seed, _question(case, variant.prompt))
             distinct.setdefault(key, case.model_copy(update={"variants": None}))
     shuffled = [distinct[key] for key in sorted(distinct)]
+    main = _main_variable(shuffled, variant.prompt)
+    # Cases that ask the same thing, in another tone or for another customer, go to the same side.
+    family = {
+        case.id: _drawn(seed, as_text(case.variables[main])) if main and case.variables.get(main) else key
+        for key, case in distinct.items()
+    }
+    shuffled.sort(key=lambda case: family[case.id])
     written = _plain(" ".join(templates_of(variant.prompt)))
-    unseen = [case for case in shuffled if not _quoted(case, variant.prompt, written)]
+    unseen = [case for case in shuffled if not _quoted(case, variant.prompt, main, written)]
     if len(shuffled) < 2 * MIN_CASES or len(unseen) < MIN_CASES:
         raise InvalidInput(
             f"Too few cases to tell a better prompt from luck: the suite has {count(len(unseen), 'distinct input')} "
@@ -57,9 +65,26 @@ def split_cases(cases: Iterable[Case], variant: Variant, seed: int, max_calls: i
         raise InvalidInput(f"--max-calls {max_calls:,} is too few to try a prompt and test it. It takes {least:,}.")
     affordable = max(int(max_calls * _TEST_SHARE) // (2 * calls_a_case), MIN_CASES)
     held_out = unseen[: min(len(shuffled) // 2, affordable)]
-    taken, left = {case.id for case in held_out}, max_calls // calls_a_case - 2 * len(held_out)
-    search = [case for case in shuffled if case.id not in taken][: max(left // FULL_TRIALS, MIN_CASES)]
+    taken, left = {family[case.id] for case in held_out}, max_calls // calls_a_case - 2 * len(held_out)
+    # From the far end, so that a larger budget does not hold out what a smaller one searched.
+    search = [case for case in shuffled if family[case.id] not in taken][-max(left // FULL_TRIALS, MIN_CASES) :]
+    if 2 * len(search) < MIN_CASES:
+        raise InvalidInput(f"Too few cases to search on: most of them send the same {{{{{main}}}}}.")
     return Split(search, held_out, usable - len(shuffled))
+
+
+def _drawn(seed: int, text: str) -> bytes:
+    return blake2b(f"{seed} {_plain(text)}".encode(), digest_size=16).digest()
+
+
+def _main_variable(cases: list[Case], prompt: Prompt) -> str | None:
+    """Of those with enough values to split by, the one that brings the most text."""
+    values: defaultdict[str, set[str]] = defaultdict(set)
+    for case in cases:
+        for name, value in inputs_of(case, prompt).items():
+            values[name].add(_plain(as_text(value)))
+    sizes = {name: sum(map(len, texts)) for name, texts in values.items() if len(texts) >= MIN_CASES}
+    return max(sizes, key=sizes.__getitem__, default=None)
 
 
 def _question(case: Case, prompt: Prompt) -> str:
@@ -67,9 +92,10 @@ def _question(case: Case, prompt: Prompt) -> str:
     return " | ".join(map(as_text, sent))
 
 
-def _quoted(case: Case, prompt: Prompt, written: str) -> bool:
+def _quoted(case: Case, prompt: Prompt, main: str | None, written: str) -> bool:
     """Whether the prompt already has the case as an example, as after an earlier search."""
-    longest = _plain(max(texts_in(inputs_of(case, prompt)), key=len, default=""))
+    sent = case.variables.get(main) if main else inputs_of(case, prompt)
+    longest = _plain(max(texts_in(sent), key=len, default=""))
     return bool(longest) and f" {longest} " in f" {written} "
 
 

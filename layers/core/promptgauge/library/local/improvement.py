@@ -54,7 +54,8 @@ class Improvement:
     def gaps(self) -> list[str]:
         """What kept it from being a fair trial."""
         if self.outcome is not None:
-            return standing_of(self.outcome.run).gaps
+            lost = self.comparison is None or "errors" in self.comparison.gaps
+            return standing_of(self.outcome.run).gaps or (["Some held-out results have no score."] if lost else [])
         if self.found:
             return [f"The best prompt is untested: {self.untested or 'it was interrupted'}."]
         return [f"The writer failed. {self.writer_error}"] if self.writer_error else []

@@ -146,6 +146,8 @@ class Improver:
         )
         made.outcome = self._conclusion.measure(runner.run(held_out, self._conclusion, self.request))
         self._spent_usd += made.outcome.run.spent_usd
+        if made.comparison and self._metric != "pass":
+            self._conclusion.keep_verdict(made.outcome.view, made.comparison.model_copy(deep=True))
 
     def _count(self) -> None:
         self.on_calls(self._limit.made)

@@ -205,7 +205,10 @@ class Conclusion:
         if len(view.spec.variants) < 2:
             require_metric(metric, view.scores(), "the run")
             return None
-        within = self._compared(None, view)
+        return self.keep_verdict(view, self._compared(None, view))
+
+    def keep_verdict(self, view: RunView, within: Comparison) -> Comparison:
+        """Stores it as the verdict between the run's own variants."""
         within.keep_largest(MAX_MOVED)
         self._update(view, lambda run: setattr(run.summary, "comparison", within))
         return within
