@@ -8,6 +8,7 @@ import pytest
 
 from promptgauge.analysis.sequential import early_interval, early_p, final_p, passes_and_fails
 from promptgauge.analysis.statistics import ALPHA
+from promptgauge.engine.race import contenders
 from promptgauge.engine.stopping import Evidence, clears, looks, settled
 
 
@@ -69,3 +70,16 @@ def test_passes_alone_never_claim_certainty():
 def test_no_change_is_not_called_inconclusive_while_a_few_regressions_could_be_waiting():
     stop = next(seen for seen in looks(1000) if settled(Evidence(seen, 1000, [{0.0: seen}], against_baseline=True)))
     assert 500 < stop < 650
+
+
+def test_a_race_seldom_loses_the_best_to_five_variants_that_are_just_outside_the_margin():
+    random, wrong = Random(0), 0
+    for _ in range(150):
+        labels = {name: random.sample([1.0] * n + [0.0] * (400 - n), 400) for name, n in enumerate([320] * 5 + [333])}
+        racing = list(labels)
+        for seen in looks(400):
+            racing = contenders({name: dict(enumerate(labels[name][:seen])) for name in racing}, seen / 400, 0.03)
+            if len(racing) == 1:
+                break
+        wrong += racing != [5]
+    assert wrong <= 7

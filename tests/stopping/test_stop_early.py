@@ -263,3 +263,18 @@ def test_scores_and_repeats_settle_with_the_judge_s_calls_counted(cli, fake, met
     stop, comparison = document["stoppedEarly"], document["summary"]["comparison"]
     assert (done.exit_code, comparison["metric"], comparison["verdict"], stop["cases"]) == (0, metric, "better", 16)
     assert (len(fake.requests), stop["callsSaved"]) == (128, 512)
+
+
+@pytest.mark.parametrize("options", [{}, {"min_pass_rate": 0.8}])
+def test_a_variant_cannot_win_a_pick_by_ending_its_hard_cases_in_errors(options):
+    def steady(prompt):
+        return {"output": "yes" if int(prompt) < 90 else "no", "cost": 0.002}
+
+    def flaky(prompt):
+        return {"output": "yes", "cost": 0.001} if int(prompt) < 65 else {"error": "Timed out"}
+
+    cases = [str(n) for n in range(100)]
+    outcome = promptgauge.pick(cases=cases, models=[flaky, steady], checks="contains:yes", seed=0, **options)
+
+    assert (outcome.winner, outcome.gate.exit_code) == ("steady", 101)
+    assert outcome.run.pick.outcomes["flaky"] == "out, with errors"

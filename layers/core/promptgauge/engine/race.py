@@ -10,23 +10,28 @@ from promptgauge.checks.arithmetic import TOLERANCE
 from promptgauge.engine.stopping import clears, moments
 
 # The chance, at one look, of dropping a variant that is better than the leader by more than the margin.
-_RISK = 0.01
+_RISK = 0.003
+# While others race on, a variant is dropped only well inside the margin, since today's leader may yet fall back.
+_DROP_SHARE = 0.6
 # Costs are told apart at this many standard errors, and count as the same once they are known to within this share.
 _COST_Z, _SAME_COST = 3.0, 0.02
 
-# By variant, then by case. A case that ended in an error is left out.
+# By variant, then by case.
 Values = Mapping[str, Mapping[str, float]]
 
 
 def contenders(values: Values, share: float, margin: float) -> list[str]:
-    """The leader, then each variant that could still beat it by more than the margin. Values are from 0 to 1."""
+    """The leader, then those that race on: none once none could beat it by the margin. Values are from 0 to 1."""
     leader = max(values, key=lambda name: fmean(values[name].values()))
     if share >= 1:
         return [leader]
     z = NormalDist().inv_cdf(1 - _RISK / max(len(values) - 1, 1))
-    # Two cases are added, +1 and -1, so that identical pairs don't claim certainty.
+    # At least two cases are taken to differ, so that identical pairs don't claim certainty.
     leads = {name: _difference(values[name], values[leader], share, 2) for name in values if name != leader}
-    return [leader, *(name for name, (mean, error) in leads.items() if mean + z * error > margin)]
+    at_most = {name: mean + z * error for name, (mean, error) in leads.items()}
+    if all(lead <= margin for lead in at_most.values()):
+        return [leader]
+    return [leader, *(name for name, lead in at_most.items() if lead > _DROP_SHARE * margin)]
 
 
 def cheapest(
@@ -72,11 +77,11 @@ def cheapest(
 
 
 def _difference(
-    one: Mapping[str, float], other: Mapping[str, float], share: float, added: int = 0
+    one: Mapping[str, float], other: Mapping[str, float], share: float, least_squares: int = 0
 ) -> tuple[float, float]:
     """The mean over the cases that both have, and its standard error as an estimate of the whole suite's."""
     cases, total, squares = moments(Counter(value - other[case] for case, value in one.items() if case in other))
     if not cases:
         return 0.0, inf
-    variance = max((squares + added) / (cases + added) - (total / (cases + added)) ** 2, 0)
+    variance = max(max(squares, least_squares) / cases - (total / (cases + bool(least_squares))) ** 2, 0)
     return total / cases, sqrt(variance * (1 - share) / cases)

@@ -23,20 +23,28 @@ class _Results:
         self.values: dict[str, dict[str, float]] = {name: {} for name in names}
         self.costs: dict[str, dict[str, float]] = {name: {} for name in names}
         self.barred: dict[str, str] = {}
-        lost = Counter[str]()
+        lost: dict[str, list[str]] = {name: [] for name in names}
+        tried, failed = Counter[str](), Counter[str]()
         for case_id, repeats in by_case(view.scores()):
             for name, rows in repeats.items():
                 measured = measure(rows, metric)
+                tried[case_id] += 1
                 if measured.value is None:
-                    lost[name] += measured.lost
+                    lost[name] += [case_id] * measured.lost
+                    failed[case_id] += measured.lost
                     continue
                 self.values[name][case_id] = measured.value
                 prices = [row.cost_usd for row in rows if row.answered]
                 if need_prices and None in prices:
                     self.barred[name] = _UNPRICED
                 self.costs[name][case_id] = fmean(price or 0.0 for price in prices)
-        # The cases that such a variant does answer may be the easy ones.
-        self.barred |= {name: _ERRORS for name in names if lost[name] > len(self.values[name])}
+        self.barred |= {name: _ERRORS for name in names if len(lost[name]) > len(self.values[name])}
+        # The cases that a variant does answer may be the easy ones, so it must win with no credit for the others.
+        # An error that all of several variants share says nothing of any one.
+        self.credited = {
+            name: values | {case: 0.0 for case in lost[name] if not 1 < tried[case] == failed[case]}
+            for name, values in self.values.items()
+        }
 
 
 def race(view: StoredRun, rule: StopRule, stopping: Stopping, metric: Metric, seen: int) -> Pick | None:
@@ -48,7 +56,7 @@ def race(view: StoredRun, rule: StopRule, stopping: Stopping, metric: Metric, se
     if ungraded and seen < total:
         return None
     barred = found.barred | dict.fromkeys(ungraded, _UNGRADED)
-    eligible = {name: values for name, values in found.values.items() if name not in barred}
+    eligible = {name: values for name, values in found.credited.items() if name not in barred}
     racing = {name: values for name, values in eligible.items() if name not in stopping.dropped}
     if minimum is None:
         going_on = contenders(racing, seen / total, margin) if racing else []
@@ -62,6 +70,7 @@ def race(view: StoredRun, rule: StopRule, stopping: Stopping, metric: Metric, se
     outcomes = dict.fromkeys(found.values, "out")
     if minimum is not None:
         outcomes |= {name: "too low" for name, values in eligible.items() if fmean(values.values()) < minimum}
+    outcomes |= {name: "out, with errors" for name, values in eligible.items() if values != found.values[name]}
     outcomes |= barred | ({winner: "picked"} if winner else {})
     if minimum is None:
         reason = _best(winner, found, metric, margin, len(eligible))
