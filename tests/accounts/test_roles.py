@@ -15,6 +15,7 @@ from tests.support.deployments import expect, served
 
 # Any other route needs `viewer` if it is a GET, and otherwise `editor`.
 VIEWER_WRITES = re.compile(r"/mark$|/account/keys|^/app/workspaces/")
+EDITOR_READS = re.compile(r"/case$")
 ADMIN_READS = re.compile(r"/exports/")
 ADMIN_WRITES = re.compile(r"/exports|/members|/reserved-branches|^/api/account$|^/app/account/delete$")
 ROLES = ("viewer", "editor", "admin")
@@ -43,7 +44,8 @@ ROUTES = sorted(
 def needed(method, rule):
     if (ADMIN_READS if method == "GET" else ADMIN_WRITES).search(rule):
         return "admin"
-    return "viewer" if method == "GET" or VIEWER_WRITES.search(rule) else "editor"
+    is_open = not EDITOR_READS.search(rule) if method == "GET" else VIEWER_WRITES.search(rule)
+    return "viewer" if is_open else "editor"
 
 
 @pytest.fixture

@@ -6,8 +6,10 @@ import pytest
 import promptgauge
 from promptgauge.accounts.accounts import Accounts
 from promptgauge.library.checkout import repository_name
+from promptgauge.model.errors import StorageError
 from tests.support.cases import case, passing
 from tests.support.deployments import expect, served
+from tests.support.pictures import picture
 from tests.support.repositories import APP, break_on_a_branch, clone, commit, git, repository
 
 
@@ -101,6 +103,29 @@ def test_a_run_that_stopped_early_and_a_pick_arrive_as_they_were(cli, deployment
     facts = ("summary", "progress", "stoppedEarly", "pick", "partial")
     here, there = ([[run[name] for name in facts] for run in runs] for runs in (local_runs(cli), runs_of(owner)))
     assert (there, there[1][2]["cases"] < 100) == (here, True)
+
+
+def test_a_push_that_the_store_drops_halfway_shows_nothing_and_can_be_repeated(
+    cli, deployment, admin, url, monkeypatch
+):
+    (cli.path / "a.png").write_bytes(picture())
+    cli.suite([{"vars": {"text": "Look", "photo": "file://a.png"}}, *passing(2)], providers=["echo"])
+    blobs, put = deployment.backend.blobs, deployment.backend.blobs.put
+
+    def full(name, parts):
+        if "/scores/" in name:
+            raise StorageError("The disk is full.")
+        put(name, parts)
+
+    monkeypatch.setattr(blobs, "put", full)
+    ran = cli("eval", "--push", url)
+    deployment.settle()
+    assert (ran.exit_code, runs_of(admin), [key for key in deployment.stored() if "/runs/" in key]) == (1, [], [])
+    monkeypatch.setattr(blobs, "put", put)
+
+    assert cli("push", "--remote", url).exit_code == 0
+    export = deployment.client().get(admin.export()["downloadUrl"]).json()
+    assert [len(export[name]) for name in ("runs", "results", "attachments")] == [1, 3, 1]
 
 
 def test_pushing_again_makes_no_second_run(cli, repo, admin, url):
