@@ -116,10 +116,11 @@ def test_typescript_runs_or_says_what_to_install(cli):
 def test_no_cell_variable_or_results_file_starts_node(cli, monkeypatch, tmp_path):
     write(cli, mark_js="require('fs').writeFileSync(__dirname + '/ran', ''); module.exports = () => true")
     write(cli, rows_csv="input,__expected\na,file://mark.js\n")
-    assert "only when a suite file lists" in cli("eval", "--dataset", "rows.csv", "--model", "echo").output
+    assert "a dataset's row may not name it" in cli("eval", "--dataset", "rows.csv", "--model", "echo").output
 
     spelt = [{"vars": {"text": f"//{cli.path}/mark.js"}, "assert": [{"type": "javascript", "value": "file:{{text}}"}]}]
-    assert "only the files that the suite itself names" in cli.evaluate(spelt)[1]["results"][0]["error"]
+    cli.suite(spelt + checked_by("file://mark.js", "a"))
+    assert "a variable may not name it" in cli("eval").output
     assert not (cli.path / "ran").exists()
 
     cli.evaluate(checked_by("file://mark.js", "a"))

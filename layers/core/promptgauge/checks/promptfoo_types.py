@@ -15,6 +15,7 @@ PROMPTFOO_TYPES = frozenset(
 )
 # Its other names for types that are here.
 SYNONYMS = {"model-graded-factuality": "factuality", "similar:cosine": "similar"}
+SYNONYMS |= dict.fromkeys(("is-valid-function-call", "is-valid-openai-function-call"), "is-valid-openai-tools-call")
 
 
 def is_promptfoos(name: str) -> bool:

@@ -112,6 +112,8 @@ def check_settings(model_id: str, settings: ModelSettings, *, hosted: bool) -> N
     passthrough = settings.get("passthrough")
     if {"models", "route"} & {*settings, *(passthrough if isinstance(passthrough, dict) else ())}:
         raise InvalidInput(f"{model_id}: remove 'models' and 'route'. A model that fails is never replaced by another.")
+    if "url" in settings:
+        raise InvalidInput(f"{model_id}: 'url' is a service's setting. Write `id: http`, or give 'apiBaseUrl'.")
     known = {*_SENT, *_CONNECTION, *_IDLE, *_SPELLINGS, *_GROUPS, "passthrough", "maxRetries"}
     refuse_unknown(model_id, settings, known, "To send it as it is, put it under 'passthrough'.")
     if hosted and (refused := local_settings(settings)):

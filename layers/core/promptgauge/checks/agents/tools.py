@@ -177,9 +177,10 @@ def _offered(subject: CheckInput) -> Any:
     model, local = subject.variant.model, subject.local
     private = local.bound.get(model.binding) if local and model.binding else None
     settings = model.config | (private.settings if isinstance(private, Private) else {}) | subject.variant.prompt.config
-    if not settings.get("tools"):
+    settings |= subject.case.settings or {}
+    if not (tools := settings.get("tools") or settings.get("functions")):
         raise NoVerdict("It needs the tools' definitions: as its value, or as `tools` in the provider's config.")
-    return settings["tools"]
+    return tools
 
 
 def _schemas(tools: Any) -> dict[str, str]:

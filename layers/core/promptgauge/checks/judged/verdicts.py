@@ -39,7 +39,7 @@ def verdict_parser(
 
     def parse(reply: str) -> CheckVerdict:
         try:
-            return read(_own_verdict(_after_reasoning(reply, texts), keys, sources))
+            return read(_own_verdict(_after_reasoning(_message_of(reply), texts), keys, sources))
         except (ValueError, NoVerdict, RecursionError) as error:
             raise InvalidVerdict(f"{INVALID_PAYLOAD} {error} Its reply: {reply[:MAX_KEPT_CHARS]}") from error
 
@@ -65,6 +65,16 @@ def remark(found: dict[str, Any], key: str = "reason") -> str:
     said = found.get(key) or found.get("reasoning") or found.get("explanation") or ""
     text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
     return text[:MAX_KEPT_CHARS].encode(errors="replace").decode()
+
+
+def _message_of(reply: str) -> str:
+    """A service that is the judge may pass on the whole of a chat completion."""
+    if '"choices"' in reply:
+        with suppress(ValueError):
+            match json.loads(reply):
+                case {"choices": [{"message": {"content": str(content)}}]}:
+                    return content
+    return reply
 
 
 def _after_reasoning(reply: str, untrusted: list[str]) -> str:

@@ -11,6 +11,7 @@ from promptgauge.formats.suite.cases.assertions import read_checks
 from promptgauge.formats.suite.cases.datasets import Columns
 from promptgauge.formats.suite.cases.drafts import CaseDraft, read_test
 from promptgauge.formats.suite.cases.maker import CaseMaker
+from promptgauge.formats.suite.cases.own_providers import may_name_providers, with_own_providers
 from promptgauge.formats.suite.cases.recorded import usual_columns
 from promptgauge.formats.suite.cases.sources import Sources, paths_in
 from promptgauge.formats.suite.cases.variables import names_attachment, read_variable
@@ -181,7 +182,7 @@ def _drafts(suite: SuiteFile, sources: Sources) -> Iterator[CaseDraft]:
         for key, read in (("tests", sources.tests), ("scenarios", sources.scenarios)):
             if key in suite.fields:
                 yield from read(suite.fields[key], suite.place(key), folder)
-        if not suite.document.keys() & {"tests", "scenarios"}:
+        if not (suite.document.keys() & {"tests", "scenarios"} or suite.document.get("redteam")):
             yield CaseDraft(suite.place())
 
 
@@ -227,11 +228,14 @@ def _providers(suite: SuiteFile, parsing: ParseContext, sources: Sources, defaul
     has_prompts = bool(suite.request.prompts or suite.fields.get("prompts"))
     if not given and _is_a_log(next(_drafts(suite, sources), default).over(default), default, has_prompts):
         given = [{"id": "echo", "label": "recorded"}]
-    if not given:
+    providers = read_providers(given, place, folder, parsing)
+    if any(may_name_providers(suite.fields.get(key), suite.folder()) for key in ("tests", "scenarios")):
+        providers = with_own_providers(providers, (draft.options.get("model") for draft in _drafts(suite, sources)))
+    if not (given or providers):
         parsing.problems.add(
             suite.place() if suite.path else None, "no model to run; give --model, or list 'providers'"
         )
-    return read_providers(given, place, folder, parsing)
+    return providers
 
 
 def _is_a_log(first: CaseDraft, default: CaseDraft, has_prompts: bool) -> bool:
@@ -255,7 +259,11 @@ def _default_test(suite: SuiteFile, place: str, parsing: ParseContext) -> CaseDr
         test.pop("assert", None)
     if suite.request.judge and isinstance(options, dict) and "embed" not in str(options.get("provider")):
         options.pop("provider", None)
-    return read_test(test, place, folder, parsing, in_suite=in_suite, sees_env=True)
+    default = read_test(test, place, folder, parsing, in_suite=in_suite, sees_env=True)
+    if default.options.pop("model", None):
+        cause = "a 'provider' here would replace every model; put it under 'providers', or a judge under 'options'"
+        parsing.problems.add(place, cause)
+    return default
 
 
 def _variable(setting: str) -> tuple[str, str]:

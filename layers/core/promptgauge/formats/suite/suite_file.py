@@ -146,7 +146,9 @@ def _report_unknown(key: str, suite: SuiteFile, problems: Problems) -> None:
         return
     if cause := _why_it_matters(str(key), suite.document):
         problems.add(suite.place(key), cause)
-    elif key != "redteam" and not SUITE.is_idle(key):
+    elif key == "redteam":
+        problems.notes.append(f"{suite.place(key)}: 'redteam' generates no tests here; only those listed are run.")
+    elif not SUITE.is_idle(key):
         problems.ignore(suite.place(key), str(key), SUITE.name)
 
 

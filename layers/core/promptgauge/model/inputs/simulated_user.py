@@ -8,6 +8,7 @@ from promptgauge.model.inputs.variant import Model
 from promptgauge.model.shape import Shape
 
 # Of scripted turns, and of simulated ones.
+SIMULATED_USER_ID = "promptfoo:simulated-user"
 MAX_TURNS = 100
 
 

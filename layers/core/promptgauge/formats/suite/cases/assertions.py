@@ -13,7 +13,7 @@ from promptgauge.checks.secrets import public_config
 from promptgauge.formats.problems import Fault, described, place_of, shaped
 from promptgauge.formats.suite.syntax.context import ParseContext, name_of, names_env
 from promptgauge.formats.suite.syntax.layout import CHECK, as_written
-from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script
+from promptgauge.formats.suite.syntax.references import Folder, is_file, is_script, refuse_node
 from promptgauge.formats.suite.variants.providers import read_judges
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.inputs.case import CheckSpec
@@ -82,6 +82,10 @@ class DraftCheck:
 
     def _value(self, variables: Mapping[str, Any]) -> Any:
         value = self.spec.value
+        if self.spec.type.endswith("javascript"):
+            if is_file(script := fill(value, variables)):
+                refuse_node(script, "a variable")
+            return script
         if _TAKES_DATA.search(self.spec.type):
             return _with_data(value, variables)
         compares_data = self.spec.type.endswith("equals") and isinstance(value, str)
@@ -187,7 +191,7 @@ def _check(entry: Any, place: str, folder: Folder, parsing: ParseContext, sees_e
     named = fields["type"].removeprefix("not-")
     kind = SYNONYMS.get(named, named)
     fields["type"] = fields["type"].replace(named, kind)
-    value = _value_of(entry, kind, fields)
+    value = _value_of(entry, kind, fields, place, parsing)
     if callable(value):
         value, fields["type"] = parsing.bind(f"check:{name_of(value)}", value), fields["type"].replace(kind, "function")
     is_template = parsing.is_template(value, place, sees_env=sees_env)
@@ -228,9 +232,13 @@ def _own_name(entry: dict[str, Any]) -> Any:
     return entry.get("name") or entry.get("label") or entry.get("description")
 
 
-def _value_of(entry: dict[str, Any], kind: str, fields: dict[str, Any]) -> Any:
+def _value_of(entry: dict[str, Any], kind: str, fields: dict[str, Any], place: str, parsing: ParseContext) -> Any:
     """As it was written. A number that is compared stays one, and its spelling goes into the config in `fields`."""
     value = fields.get("value")
+    if value is False and kind in ("is-json", "contains-json"):
+        cause = f"'value: false' has no effect, here or in promptfoo. To invert the check, write not-{kind}."
+        parsing.note_once("false schema", f"{place}: {cause}")
+        return None
     if value is None or (kind == "equals" and isinstance(value, list)):
         return value
     written = as_written(entry, "value")

@@ -12,12 +12,10 @@ from promptgauge.formats.suite.syntax.layout import SIMULATED_USER, TURN, as_wri
 from promptgauge.formats.suite.syntax.references import Folder, is_file
 from promptgauge.formats.suite.variants.providers import read_judges
 from promptgauge.model.inputs.case import Turn
-from promptgauge.model.inputs.simulated_user import MAX_TURNS, SimulatedUser
+from promptgauge.model.inputs.simulated_user import MAX_TURNS, SIMULATED_USER_ID, SimulatedUser
 from promptgauge.model.inputs.variant import Model
 from promptgauge.templates.prompts import fill
 from promptgauge.templates.render import as_text
-
-SIMULATED_USER_ID = "promptfoo:simulated-user"
 
 
 @dataclass(slots=True)
@@ -71,11 +69,6 @@ def read_turns(
 
 def read_user(given: Any, place: str, folder: Folder, parsing: ParseContext, *, templates: bool) -> DraftUser:
     provider = given if isinstance(given, dict) else {"id": given}
-    if provider.get("id") != SIMULATED_USER_ID:
-        raise Fault(
-            f"a test's 'provider' can only be {SIMULATED_USER_ID}; "
-            "list a model under the suite's providers, and name it in this test's 'providers'"
-        )
     config = provider.get("config") or {}
     if not isinstance(config, dict) or provider.keys() - {"id", "label", "config"}:
         raise Fault("the simulated user takes its settings as a mapping under 'config'")

@@ -88,6 +88,7 @@ class Dataset:
         self._name = name
         self._columns = columns
         self._folder = folder
+        self._cells_folder = folder.for_data()
         self._parsing = parsing
         self._sees_env = name.lower().endswith((".yaml", ".yml")) and parsing.local is not None
         self._is_tests = is_tests
@@ -216,7 +217,7 @@ class Dataset:
                 ):
                     raise Fault(f"{cell[:200]} is hidden or outside the project, so a dataset's cell may not read it")
                 draft.variables[name], draft.plain = (
-                    Variable(cell, file_value(path, self._folder, self._parsing)),
+                    Variable(cell, file_value(path, self._cells_folder, self._parsing)),
                     False,
                 )
 
@@ -244,7 +245,7 @@ class Dataset:
         check = from_cell(cell)
         if metric:
             check["metric"] = metric
-        return read_checks([check], self.place, self._folder, self._parsing, sees_env=False)
+        return read_checks([check], self.place, self._cells_folder, self._parsing, sees_env=False)
 
 
 def _is_library_case(row: dict[str, Any]) -> bool:

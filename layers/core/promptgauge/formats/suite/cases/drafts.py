@@ -6,6 +6,7 @@ from typing import Any
 
 from promptgauge.formats.problems import Fault, place_of
 from promptgauge.formats.suite.cases.assertions import DraftCheck, read_checks, rubric_prompt
+from promptgauge.formats.suite.cases.own_providers import is_own_provider, read_own_provider
 from promptgauge.formats.suite.cases.recorded import columns_named
 from promptgauge.formats.suite.cases.variables import note_respelt, read_variable, variables_in_files
 from promptgauge.formats.suite.syntax.context import ParseContext, names_env
@@ -88,6 +89,9 @@ def read_test(
                     draft.options[key] = read_turns(
                         value, where, folder, parsing, templates=in_suite or sees_env, sees_env=sees_env
                     )
+                elif key == "provider" and is_own_provider(value):
+                    if own := read_own_provider(value, where, folder, parsing):
+                        draft.options["model"] = own
                 elif key == "provider":
                     from promptgauge.formats.suite.cases.conversations import read_user
 

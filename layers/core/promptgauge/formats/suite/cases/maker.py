@@ -75,6 +75,8 @@ class CaseMaker:
             cause = f"no case defines the variable {name!r}{choices(name, self._defined.near(path))}"
             if name == "input" and self._defined.names:
                 cause += " (say which column is the input, or write a prompt that names them)"
+            elif name == "_conversation":
+                cause = "'_conversation' is not supported, since cases are independent; write the tests as 'turns'"
             self.parsing.problems.add(place, cause)
 
     def _expanded(self, draft: CaseDraft, own: CaseDraft) -> Iterator[Case]:
@@ -84,8 +86,13 @@ class CaseMaker:
         default_lists = [name for name, value in self.default.variables.items() if isinstance(value, Choices)]
         for chosen in combinations(draft.variables, expand=expand):
             written = {name: chosen[name].written for name in (*own.variables, *default_lists)}
-            note_unfilled(chosen, self.variant_filter.prompts if self.variant_filter else [], draft.place, self.parsing)
-            yield self._case(draft, written, rendered(chosen, self.parsing.env))
+            made, prompts = chosen, self.variant_filter.prompts if self.variant_filter else []
+            if any(variable.is_script for variable in chosen.values()):
+                from promptgauge.formats.suite.cases.script_variables import with_scripts_run
+
+                made = with_scripts_run(chosen, prompts, draft.place, self.parsing)
+            note_unfilled(made, prompts, draft.place, self.parsing)
+            yield self._case(draft, written, rendered(made, self.parsing.env))
 
     def _case(self, draft: CaseDraft, written: dict[str, Any], variables: dict[str, Any]) -> Case:
         fields, options, named = draft.fields.copy(), draft.options, self.parsing.named
@@ -118,8 +125,10 @@ class CaseMaker:
         _add_affixes(fields, options, variables)
         if fields.get("min_chars", 0) > fields.get("max_chars", MAX_CHAR_BOUND):
             raise Fault("'minChars' is above 'maxChars'")
-        if self.variant_filter and ("prompts" in options or "providers" in options):
-            fields["variants"] = self.variant_filter.names(options.get("prompts"), options.get("providers"))
+        if (among := self.variant_filter) and ("prompts" in options or "providers" in options or among.has_own):
+            fields["variants"] = among.names(options.get("prompts"), options.get("providers"), options.get("model"))
+        elif among and "model" in options:
+            fields["variants"] = among.names(None, None, options["model"])
         case = Case(id=case_id, variables=variables, metadata=draft.metadata, **fields)
         case.checks = self._checks(draft.checks, draft, case, answers)
         for turn, written_turn in zip(case.turns, options.get("turns", ()), strict=False) if case.turns else ():

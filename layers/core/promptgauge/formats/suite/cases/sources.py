@@ -56,7 +56,10 @@ class Sources:
         config: Any = None,
         trusted: Collection[Path] = (),
     ) -> Iterator[CaseDraft]:
-        """Only a file that the suite lists, here or among the `trusted`, may hold code that runs outside QuickJS."""
+        """Only a file that the suite lists, here or among the `trusted`, may hold code that runs outside QuickJS.
+
+        Of those, only a YAML file's tests are part of the suite, and may name what runs in Node.
+        """
         if "://" in reference and not is_file(reference):
             raise Fault(f"tests are read only from files; save {reference.split('?')[0]} as CSV or JSONL")
         if is_script(reference):
@@ -64,8 +67,10 @@ class Sources:
             return
         file, marked, sheet = reference.partition(".xlsx#")
         for path in folder.paths(file + marked.removesuffix("#")):
-            dataset = Dataset(shown(path), self.columns, folder.beside(path), self.parsing, is_tests=is_tests)
-            if path.suffix.lower() in (".yaml", ".yml"):
+            is_listed, is_yaml = is_tests or path in trusted, path.suffix.lower() in (".yaml", ".yml")
+            beside = folder.beside(path) if is_listed and is_yaml else folder.beside(path).for_data()
+            dataset = Dataset(shown(path), self.columns, beside, self.parsing, is_tests=is_tests)
+            if is_yaml:
                 rows = self._noting_numbers(document_rows(folder.document(path)))
             else:
                 rows = file_rows(
@@ -77,7 +82,7 @@ class Sources:
                 )
             empty = True
             drafts = dataset.drafts(rows)
-            for draft in drafts if is_tests or path in trusted else self._without_code(drafts):
+            for draft in drafts if is_listed else self._without_code(drafts):
                 empty = False
                 yield draft
             if empty and not self.parsing.problems:
@@ -85,7 +90,8 @@ class Sources:
 
     def rows(self, given: Iterable[Any], folder: Folder) -> Iterator[CaseDraft]:
         rows = (_without_nan(row) if isinstance(row, Mapping) else row for row in given)
-        return self._without_code(Dataset("rows", self.columns, folder, self.parsing).drafts(enumerate(rows, 1)))
+        dataset = Dataset("rows", self.columns, folder.for_data(), self.parsing)
+        return self._without_code(dataset.drafts(enumerate(rows, 1)))
 
     def _noting_numbers(self, rows: Iterable[Row]) -> Iterator[Row]:
         for line, row in rows:
@@ -167,23 +173,16 @@ def _code_in(draft: CaseDraft) -> Iterator[str]:
         specs += spec.checks or ()
         if spec.type.endswith("python"):
             yield "a python check"
-        if spec.type.endswith("javascript") and _leaves_quickjs(str(spec.value)):
-            yield "a script that needs Node"
     own = (draft.fields.get("transform"), draft.options.get("transformVars"))
-    for transform in filter(None, (*own, *(spec.transform for spec in specs))):
-        if _leaves_quickjs(transform):
-            yield "a Python transform" if is_python_file(transform) else "a transform that needs Node"
+    scripts = (script for spec in specs for script in (spec.transform, spec.context_transform))
+    for transform in filter(None, (*own, *scripts)):
+        if is_python_file(transform):
+            yield "a Python transform"
     for judge in (*draft.options.values(), user, *(spec.judge for spec in specs)):
         if isinstance(judge, Model) and not judge.id.startswith("function:") and _reaches_out(judge):
             yield "a judge that is a program, or has its own address or key,"
 
 
-def _leaves_quickjs(reference: str) -> bool:
-    from promptgauge.sandbox.source import needs_node
-
-    return is_python_file(reference) or needs_node(reference)
-
-
 def _reaches_out(judge: Model) -> bool:
-    has_script = any(map(_leaves_quickjs, texts_in([judge.transform, judge.config])))
+    has_script = any(map(is_python_file, texts_in([judge.transform, judge.config])))
     return bool(has_script or judge.binding or _PROGRAM.match(judge.id) or _ADDRESS.search(" ".join(judge.config)))

@@ -27,6 +27,8 @@ class Variable(NamedTuple):
     written: Any
     value: Any
     is_template: bool = False
+    # Whether `value` is the script that makes it.
+    is_script: bool = False
 
 
 class Choices(list[Variable]):
@@ -71,6 +73,8 @@ def read_variable(value: Any, place: str, folder: Folder, parsing: ParseContext,
     if isinstance(value, list) and value and all(isinstance(entry, str) for entry in value):
         found = (read_variable(entry, place, folder, parsing, in_suite) for entry in value)
         return Choices(each for entry in found for each in listed(entry))
+    if is_file(value) and is_script(value) and folder.roots and not folder.is_data:
+        return Variable(value, folder.script(value), is_script=True)
     if is_file(value) and folder.roots:
         paths = folder.paths(value)
         if len(paths) == 1:
@@ -95,7 +99,7 @@ def file_value(path: Path, folder: Folder, parsing: ParseContext) -> str:
 
         return read_attachment(path, parsing)
     if is_script(path.name):
-        raise Fault(f"{path.name} is a script, which promptfoo would run for this variable; use a prompt function")
+        raise Fault(f"{path.name} is a script, which only a suite's own tests may run for a variable, by its name")
     return as_json(folder.data(path)) if path.suffix.lower() in (".yaml", ".yml") else folder.text(path).strip()
 
 
@@ -111,7 +115,9 @@ def _choices(value: Any, expand: bool) -> list[Variable]:
         return [value if isinstance(value, Variable) else Variable(value, value)]
     if expand:
         return value
-    written, values, templates = zip(*value, strict=True)
+    written, values, templates, scripts = zip(*value, strict=True)
+    if any(scripts):
+        raise Fault("a list that is kept whole cannot hold a script")
     # Rendering the whole list would make a template of any file's text in it.
     return [Variable(list(written), list(values), any(templates) and written == values)]
 

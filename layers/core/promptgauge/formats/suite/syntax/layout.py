@@ -59,10 +59,10 @@ class Section:
         return sound
 
     def _is_ignored(self, name: str, node: Mapping[str, Any]) -> bool:
+        if name == "file" and ("raw" in node or name not in self.keys):
+            return "raw" in node or not could_matter(name, node, self.name, self.keys)
         if name in self.keys:  # promptfoo has no `expected`, so its users keep their own data there
             return name == "expected" and isinstance(node[name], dict | list) and bool(node.get("assert"))
-        if name == "file" and "raw" in node:
-            return True
         has_a_place = name in self.refused or name in _OTHER_WORDS or any(name in s.keys for s in SECTIONS.values())
         return not (has_a_place or could_matter(name, node, self.name, self.keys))
 
@@ -166,10 +166,10 @@ PROMPT = Section(
         "id": KeyRule(SCALAR, "A file:// path, or a name by which tests and providers choose this prompt."),
         "label": KeyRule(SCALAR, "Its name in reports."),
         "raw": KeyRule(TEXT + LIST, "The template, or chat messages."),
+        "file": KeyRule(TEXT, "The path of the template, when there is no raw."),
         "config": KeyRule(MAP, "Model settings that go with this prompt."),
     },
     ("description", "display"),
-    {"file": "name the file in 'id'"},
 )
 PROVIDER = Section(
     "a provider",
@@ -204,7 +204,7 @@ TEST = Section(
         "prompts": KeyRule(LIST, "Labels or ids of the only prompts that run this test."),
         "providers": KeyRule(LIST, "Labels or ids of the only providers that run this test."),
         "turns": KeyRule(LIST, "A scripted conversation: what the user says, and checks on each reply.", "turn"),
-        "provider": KeyRule(TEXT + MAP, "promptfoo:simulated-user, for a model to play the user."),
+        "provider": KeyRule(TEXT + MAP, "The only model that runs this test, or promptfoo:simulated-user."),
         "providerOutput": KeyRule(ANY, "An output or reply to grade in place of a model's, or the {{column}} with it."),
     },
     ("name", "tags", "notes", "comment"),

@@ -29,6 +29,16 @@ def is_script(reference: str) -> bool:
     return _SCRIPT.fullmatch(reference.strip()) is not None
 
 
+def refuse_node(script: str, named_by: str) -> None:
+    from promptgauge.sandbox.source import needs_node
+
+    if needs_node(script):
+        raise Fault(
+            f"{Path(script).name} needs Node, so {named_by} may not name it; "
+            "name it in the suite file, or in a YAML file of tests that the suite lists"
+        )
+
+
 def is_structured(path: Path) -> bool:
     return path.suffix.lower() in STRUCTURED
 
@@ -36,18 +46,24 @@ def is_structured(path: Path) -> bool:
 class Folder:
     """Finds files from the first of its roots that has them. With no root, as for an upload, it finds none.
 
-    Each file that it finds is added to `inputs`.
+    Each file that it finds is added to `inputs`. With `is_data`, the references come from a dataset's rows.
     """
 
-    def __init__(self, *roots: Path, inputs: set[Path] | None = None) -> None:
+    def __init__(self, *roots: Path, inputs: set[Path] | None = None, is_data: bool = False) -> None:
         self.roots = roots
+        self.is_data = is_data
         self.inputs = set() if inputs is None else inputs
         self.text = lru_cache(maxsize=16)(read_text)
         self.data = lru_cache(maxsize=64)(self._data)
         self._validate_transform = lru_cache(maxsize=64)(validate_transform)
 
     def beside(self, path: Path) -> "Folder":
-        return self if path.parent in self.roots else Folder(*self.roots[:1], path.parent, inputs=self.inputs)
+        if path.parent in self.roots:
+            return self
+        return Folder(*self.roots[:1], path.parent, inputs=self.inputs, is_data=self.is_data)
+
+    def for_data(self) -> "Folder":
+        return self if self.is_data else Folder(*self.roots, inputs=self.inputs, is_data=True)
 
     def path(self, reference: str) -> Path:
         if not self.roots:
@@ -84,7 +100,10 @@ class Folder:
             raise Fault(f"{source} is not a Python or JavaScript file")
         path = self.path(match[1])
         with open_bytes(path):
-            return f"{FILE}{path}{match[2] or ''}"
+            script = f"{FILE}{path}{match[2] or ''}"
+        if self.is_data:
+            refuse_node(script, "a dataset's row")
+        return script
 
     def transform(self, source: str) -> str:
         script = self.script(source)

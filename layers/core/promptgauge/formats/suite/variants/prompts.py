@@ -41,7 +41,7 @@ class PlacedPrompt(NamedTuple):
 
 def read_prompts(given: Any, place: str, folder: Folder, parsing: ParseContext) -> list[PlacedPrompt]:
     entries: list[tuple[Any, str]]
-    if isinstance(given, dict) and not given.keys() & {"id", "raw"}:
+    if isinstance(given, dict) and not given.keys() & {"id", "raw", "file"}:
         entries = [({"id": path, "label": label}, place_of(given, path, place)) for path, label in given.items()]
     elif is_chat(given):
         entries = [(given, place)]
@@ -133,14 +133,22 @@ def _labelled(entry: dict[str, Any], place: str, folder: Folder, parsing: ParseC
     fields = PROMPT.read(entry, place, parsing.problems)
     name = str(fields.get("id", ""))
     body = fields.get("raw", name)
-    if "raw" not in fields and "file" in entry:
-        return []
-    if "raw" not in fields and not _names_a_file(name, folder) and not re.search(r"\s|\{\{", name):
+    file = FILE + fields["file"].removeprefix(FILE) if "file" in fields else None
+    if file:
+        cause = f"the prompt is read from {fields['file']}. promptfoo ignores 'file', and sends the 'id'."
+        parsing.note_once("prompt file", f"{place}: {cause}")
+    elif "raw" not in fields and not _names_a_file(name, folder) and not re.search(r"\s|\{\{", name):
         raise Fault("a prompt needs 'raw', or an 'id' that is a file:// path")
     config = stored_settings(fields.get("config", {}), "a prompt's config", place, folder, parsing)
     need_variables(config, place, parsing)
-    found = _prompts(body, place_of(entry, "raw", place), folder, parsing)
-    label = str(fields.get("label", name if "raw" in fields else ""))
+    if file and file.lower().endswith(".txt"):  # one prompt, whatever lines it has
+        path = folder.path(file)
+        found = [PlacedPrompt(_prompt_of(folder.text(path).strip(), path.name), f"{shown(path)}:1")]
+        if not folder.text(path).strip():
+            raise Fault(f"{shown(path)} holds no prompt")
+    else:
+        found = _prompts(file or body, place_of(entry, "raw", place), folder, parsing)
+    label = str(fields.get("label", name if "raw" in fields or file else ""))
     for n, placed in enumerate(found, 1):
         placed.prompt.label = f"{label} {n}" if label and len(found) > 1 else label or placed.prompt.label
         placed.prompt.config = config

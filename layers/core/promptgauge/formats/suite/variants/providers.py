@@ -23,6 +23,8 @@ class PlacedProvider(NamedTuple):
     place: str
     prompts: list[Any] | None = None
     delay_ms: int = 0
+    # A test's own, which runs no other test.
+    only_when_named: bool = False
 
 
 def read_providers(

@@ -13,6 +13,7 @@ from promptgauge.templates.settings import templates_in
 _OWN_CODE = re.compile(r"echo$|exec:|file://|python:|codex\b|https?(://|$)")
 # promptfoo reads none of these in a vendor's config. The id names the model, and the usual variable holds the key.
 _IGNORED = {"deployment", "deploymentName", "deployment_name", "apiKeyEnv", "apiKeyEnvVar", "api_key_env"}
+_IGNORED |= {"maxConcurrency", "delay"}
 _NOTES = {"description", "name", "label", "comment", "notes"}
 _SERVICE = re.compile(r"https?(://|$)")
 # Nor these in a service's.
@@ -58,6 +59,8 @@ def _read(given: dict[str, Any], place: str, folder: Folder, parsing: ParseConte
     settings: dict[str, Any] = folder.with_files(given)
     for name in ("tools", "functions", "response_format"):
         if is_file(settings.get(name)):  # any file that is left is a script
+            if folder.is_data:
+                raise Fault(f"a dataset's row may not take {name!r} from a script")
             from promptgauge.sandbox.blocking import run_script
 
             settings[name] = run_script(settings[name], f"get_{name}", [], parsing.local)

@@ -33,11 +33,21 @@ class VariantFilter:
         pairs = product(range(len(self.prompts)), range(len(self.providers)))
         return {(p, m): variant for (p, m), variant in zip(pairs, self.variants, strict=True) if p in runs[m]}
 
-    def names(self, prompts: Tie | None, providers: Tie | None) -> list[str] | None:
+    @cached_property
+    def has_own(self) -> bool:
+        return any(provider.only_when_named for provider in self.providers)
+
+    def names(self, prompts: Tie | None, providers: Tie | None, own: PlacedProvider | None) -> list[str] | None:
         if not self.allowed:
             return None
         prompt_numbers = _chosen(prompts, self._prompt_names, "prompt")
-        provider_numbers = _chosen(providers, [{each.model.id, each.model.name} for each in self.providers], "provider")
+        if own:
+            provider_numbers = {n for n, each in enumerate(self.providers) if each.model == own.model}
+            if not provider_numbers:
+                raise Fault("name its model under the suite's providers, and in this test's 'providers'", own.place)
+        else:
+            of_suite = [{each.model.id, each.model.name} for each in self.providers if not each.only_when_named]
+            provider_numbers = _chosen(providers, of_suite, "provider")
         names = [each.name for (p, m), each in self.allowed.items() if p in prompt_numbers and m in provider_numbers]
         if not names:
             raise Fault("no provider runs this test: its 'prompts' and 'providers' leave no variant")
