@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from itertools import takewhile
+from itertools import chain, islice, takewhile
 
 from pydantic_core import to_json
 
@@ -34,24 +34,40 @@ def matched_cases(source: RunView, today: Iterable[Case]) -> Iterator[tuple[Case
     id are therefore matched by what the model was asked.
     """
     named = {name for variant in source.spec.variants for name in prompt_variables(variant.prompt)}
-    old_ids = {case.id for case in source.cases()}
+    today = iter(today)
+    # Most suites still have the same cases in the same order, and then none has to be held.
+    for in_step, case in enumerate(source.cases()):
+        if (now := next(today, None)) is None or now.id != case.id:
+            yield from _matched_in_any_order(source, in_step, chain([now] if now else [], today), named)
+            return
+        yield case, _as_today(case, now, named)
+    deque(today, 0)  # a suite reports its problems once it has been read to its end
+
+
+def _matched_in_any_order(
+    source: RunView, start: int, today: Iterable[Case], named: set[str]
+) -> Iterator[tuple[Case, Case | None]]:
+    old_ids = {case.id for case in islice(source.cases(), start, None)}
     unmatched: dict[str, bytes] = {}
     by_question: defaultdict[bytes, deque[str]] = defaultdict(deque)
     for case in today:
         unmatched[case.id] = case.model_dump_json(exclude_defaults=True).encode()
         for question in () if case.id in old_ids else _questions(case, named):
             by_question[question].append(case.id)
-    for case in source.cases():
+    for case in islice(source.cases(), start, None):
         partners = (id_ for question in _questions(case, named) for id_ in _taken(by_question[question]))
         partner = case.id if case.id in unmatched else next((id_ for id_ in partners if id_ in unmatched), None)
         if partner is None:
             yield case, None
-            continue
-        now = Case.model_validate_json(unmatched.pop(partner))
-        asked = {name: value for name, value in case.variables.items() if name in named}
-        kept = {name: getattr(case, name) for name in _MADE_THE_OUTPUT} | {"variables": now.variables | asked}
-        kept |= {"turns": _regraded_turns(case, now), "simulated_user": case.simulated_user}
-        yield case, now.model_copy(update=kept)
+        else:
+            yield case, _as_today(case, Case.model_validate_json(unmatched.pop(partner)), named)
+
+
+def _as_today(case: Case, now: Case, named: set[str]) -> Case:
+    asked = {name: value for name, value in case.variables.items() if name in named}
+    kept = {name: getattr(case, name) for name in _MADE_THE_OUTPUT} | {"variables": now.variables | asked}
+    kept |= {"turns": case.turns and _regraded_turns(case, now), "simulated_user": case.simulated_user}
+    return now.model_copy(update=kept)
 
 
 def _regraded_turns(then: Case, now: Case) -> list[Turn] | None:
@@ -90,7 +106,7 @@ def copied_slots(source: RunView, target: StoredRun) -> Iterator[Slot]:
     """The source's outputs in their new places, still to be graded."""
     spec, manifest = target.spec, target.frozen.manifest
     numbers = {variant.name: number for number, variant in enumerate(spec.variants)}
-    indexes = {case.id: index for index in range(manifest.cases) if (case := target.frozen.case(index))}
+    indexes = dict(target.frozen.ids())
     for stored in source.results():
         index = indexes.get(stored.case_id)
         if index is None or (case := target.frozen.case(index)) is None:

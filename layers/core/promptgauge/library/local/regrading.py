@@ -1,5 +1,6 @@
 """Finds the checks and judge with which to grade a run's outputs again."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from promptgauge.checks.catalogue import checks_of
@@ -11,7 +12,9 @@ from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.origin import as_then
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.evaluation import Evaluation
+from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.run import RunView
+from promptgauge.model.wording import count
 from promptgauge.runs.regrade import matched_cases
 
 
@@ -33,14 +36,24 @@ def todays_grading(data: DataFolder, source: RunView, request: EvalRequest) -> t
     return evaluation, None
 
 
-def cases_left_behind(evaluation: Evaluation, source: RunView) -> int:
-    """How many of the run's cases the suite no longer has. Refuses a regrade that would grade nothing afresh."""
-    checked = [now and bool(checks_of(now)) for _, now in matched_cases(source, evaluation.cases)]
-    if checked.count(None) == len(checked):
+def regraded_cases(
+    evaluation: Evaluation, today: Iterable[Case], source: RunView, on_note: Callable[[str], None]
+) -> Iterator[Case]:
+    """The run's cases with today's checks. At their end, refuses a regrade that would grade nothing afresh."""
+    found = gone = 0
+    is_checked = evaluation.spec.rubric is not None
+    for case, now in matched_cases(source, today):
+        if now:
+            found, is_checked = found + 1, is_checked or bool(checks_of(now))
+        else:
+            gone += 1
+        yield now or case
+    if not found:
         raise InvalidInput(
             f"{evaluation.name} has none of the cases of run {source.run.id}, so its checks fit no output. "
             "Name the run's suite with -c."
         )
-    if not any(checked) and evaluation.spec.rubric is None:
+    if not is_checked:
         raise InvalidInput(f"There is nothing to grade run {source.run.id} with. Give -c, --check or --rubric.")
-    return checked.count(None)
+    if gone:
+        on_note(f"old checks apply to {count(gone, 'case')} that the suite no longer has.")

@@ -29,11 +29,9 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.git import label_of
 from promptgauge.model.results.run import Progress, RunSpec, RunView
-from promptgauge.model.wording import count
 from promptgauge.providers.cache.replies import ReplyCache
 from promptgauge.reports.files.write import FORMATS
 from promptgauge.runs.drafts import drafting
-from promptgauge.runs.regrade import with_todays_checks
 from promptgauge.runs.starter import RunStarter
 from promptgauge.runs.steps import RunSteps
 from promptgauge.runs.view import StoredRun
@@ -77,7 +75,7 @@ class Runner:
         return conclusion.measure(_extended(evaluation, request, lambda final: self.run(final, conclusion, request)))
 
     def regrade(self, reference: str | Path, request: EvalRequest) -> Outcome:
-        from promptgauge.library.local.regrading import cases_left_behind, todays_grading
+        from promptgauge.library.local.regrading import regraded_cases, todays_grading
 
         source = self.data.find(reference)
         if source.run.pushed and isinstance(source, StoredRun):
@@ -85,15 +83,13 @@ class Runner:
                 "This run was pushed from another machine, and its checks are not run here. Regrade it there."
             )
         evaluation, reread = todays_grading(self.data, source, request)
-        if gone := cases_left_behind(evaluation, source):
-            self.on_note(f"old checks apply to {count(gone, 'case')} that the suite no longer has.")
         if evaluation.extensions:
             self.on_note("a regrade calls no extensions, so it leaves out any checks and metrics that they add.")
         evaluation.local.inputs.add(Path(reference))
         evaluation.spec = evaluation.spec.model_copy(
             update={"variants": source.spec.variants, "repeat": source.spec.repeat}
         )
-        evaluation.cases = with_todays_checks(source, evaluation.cases)
+        evaluation.cases = regraded_cases(evaluation, evaluation.cases, source, self.on_note)
         conclusion = self.conclusion_of(evaluation)
         return conclusion.measure(self.run(evaluation, conclusion, reread, source))
 

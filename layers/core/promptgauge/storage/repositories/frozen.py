@@ -101,13 +101,13 @@ class Frozen:
     def erased(self) -> int:
         return self.manifest.cases - sum(1 for _ in self.lines())
 
+    def ids(self) -> Iterator[tuple[str, int]]:
+        """Each case's id, with its index."""
+        for number, first in enumerate(self.manifest.bounds[:-1]):
+            yield from ((from_json(line)["id"], index) for index, line in enumerate(self._chunk(number), first) if line)
+
     def indexes_of(self, case_ids: Collection[str]) -> list[int]:
-        return [
-            index
-            for number, first in enumerate(self.manifest.bounds[:-1])
-            for index, line in enumerate(self._chunk(number), first)
-            if line and from_json(line)["id"] in case_ids
-        ]
+        return [index for case_id, index in self.ids() if case_id in case_ids]
 
     def erase(self, indexes: Iterable[int]) -> None:
         for number, within in groupby(indexes, lambda index: bisect_right(self.manifest.bounds, index) - 1):
