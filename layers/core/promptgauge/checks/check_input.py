@@ -90,12 +90,9 @@ class CheckInput:
             from promptgauge.sandbox.python import call_python
 
             return await call_python(script, function, arguments, self.local)
-        from promptgauge.sandbox.javascript import call_javascript, run_javascript
-        from promptgauge.sandbox.source import needs_node
+        from promptgauge.sandbox.javascript import call_javascript
 
-        if needs_node(script):  # it may wait, where QuickJS is done sooner than a thread would start
-            return await call_javascript(script, function, arguments, self.local)
-        return run_javascript(script, function, arguments, self.local)
+        return await call_javascript(script, function, arguments, self.local)
 
     async def _context(self, script: str, config: dict[str, Any] | None) -> dict[str, Any]:
         case, result, model = self.case, self.result, self.variant.model

@@ -3,10 +3,12 @@
 import atexit
 import json
 import os
+import select
 import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,6 +23,10 @@ from promptgauge.sandbox import reaper
 from promptgauge.sandbox.errors import Runaway, ScriptFailed, ScriptUnusable, with_safe_traceback
 
 MAX_WORKERS = 8
+# These only compute. More of them than cores would take each other's time, and the memory of a small Lambda.
+_MAX_SEALED = min(os.cpu_count() or 1, 4)
+# The longest that the event loop waits for a script itself.
+_AT_ONCE_MS = 2
 PROGRAM = str(Path(__file__).with_name("worker.py"))
 _ERRORS = {"threw": ScriptFailed, "unusable": ScriptUnusable, "runaway": Runaway}
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "SYSTEMROOT", "TZ")
@@ -40,6 +46,8 @@ class Launch(NamedTuple):
 
 _idle: list[tuple[Launch, subprocess.Popen[bytes]]] = []
 _lock = threading.Lock()
+# The requests that have been handed to threads, by the size of their pool.
+_waiting: defaultdict[int, set["WorkerRequest"]] = defaultdict(set)
 
 
 class WorkerRequest:
@@ -49,30 +57,26 @@ class WorkerRequest:
         self._launch = launch
         self._timeout_s = timeout_s
         self._process: subprocess.Popen[bytes] | None = None
-        self._cancelled = False
+        self._cancelled, self._deadline = False, 0.0
         try:
             self._line = to_json({**request, "timeout_s": timeout_s}, inf_nan_mode="null", fallback=str) + b"\n"
         except ValueError as error:
             raise ScriptUnusable(f"The script's input is not JSON: {error}") from error
 
     def run(self) -> Any:
-        self._process = process = _take(self._launch)
-        assert process.stdin
+        process = self._process or self._send(_take_idle(self._launch) or _start(self._launch))
         assert process.stdout
         line = b""
-        deadline = time.monotonic() + self._timeout_s
         try:
             if not self._cancelled:
                 with suppress(OSError):
-                    process.stdin.write(self._line)
-                    process.stdin.flush()
                     line = _answer(process.stdout, self._launch.mark)
         finally:
             self._process = None
             if not line.endswith(b"\n") or self._cancelled:
                 _end(process)
         if process.returncode is not None:
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= self._deadline:
                 raise Runaway(f"Stopped after {self._timeout_s:g} s.")
             raise Runaway(f"The process that ran it ended with code {process.returncode}.")
         _give_back(self._launch, process)
@@ -85,15 +89,43 @@ class WorkerRequest:
         """A model mostly waits, so only the run's own limit on calls in flight holds it back."""
         import asyncio
 
+        most = MAX_IN_FLIGHT if as_model else MAX_WORKERS if self._launch.owner else _MAX_SEALED
+        if not as_model and len(_waiting[most]) < most and self._is_answered_at_once():
+            return self.run()
+        _waiting[most].add(self)
+        running = _threads(most).submit(self.run)
         try:
-            return await asyncio.wrap_future(_threads(MAX_IN_FLIGHT if as_model else MAX_WORKERS).submit(self.run))
+            return await asyncio.wrap_future(running)
         except asyncio.CancelledError:
             self._cancelled = True
             if process := self._process:
                 if self._launch.owner:
                     reaper.end_tree(process.pid)
                 process.kill()
+                if running.cancel():  # it was sent, but no thread has come to collect it
+                    _end(process)
             raise
+        finally:
+            _waiting[most].discard(self)
+
+    def _is_answered_at_once(self) -> bool:
+        """Most scripts are done sooner than a thread could take over the wait."""
+        if self._launch.mark or not hasattr(select, "poll") or not (process := _take_idle(self._launch)):
+            return False
+        assert process.stdout
+        answer = select.poll()
+        answer.register(process.stdout, select.POLLIN)
+        self._send(process)
+        return bool(answer.poll(_AT_ONCE_MS))
+
+    def _send(self, process: subprocess.Popen[bytes]) -> subprocess.Popen[bytes]:
+        assert process.stdin
+        self._process, self._deadline = process, time.monotonic() + self._timeout_s
+        if not self._cancelled:
+            with suppress(OSError):
+                process.stdin.write(self._line)
+                process.stdin.flush()
+        return process
 
 
 @cache
@@ -123,7 +155,7 @@ def _threads(most: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(most, "script")
 
 
-def _take(launch: Launch) -> subprocess.Popen[bytes]:
+def _take_idle(launch: Launch) -> subprocess.Popen[bytes] | None:
     with _lock:
         for index in reversed(range(len(_idle))):
             if _idle[index][0] == launch:
@@ -131,6 +163,10 @@ def _take(launch: Launch) -> subprocess.Popen[bytes]:
                 if process.poll() is None:
                     return process
                 _end(process)
+    return None
+
+
+def _start(launch: Launch) -> subprocess.Popen[bytes]:
     try:
         process = subprocess.Popen(
             launch.command,
