@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
@@ -146,3 +147,19 @@ def test_openinference_spans_become_steps_without_their_secrets(port, monkeypatc
     ]
     assert result.checks[0].reason == "The slowest span, step, took 5 ms; the limit is 4 ms."
     assert "hunter2" not in result.model_dump_json()
+
+
+def test_spans_with_no_root_are_not_whole_until_a_batch_follows_the_reply(port):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            first, second = (span(self.headers, number, **{"tool.name": f"t{number}"}) for number in (1, 2))
+            export(port, [first])
+            threading.Timer(0.5, export, [port, [second]]).start()
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"Done.")
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        [result] = traced(f"http://127.0.0.1:{server.server_port}", ["q"], otlp={"http": {"port": port}})
+    assert [step.name for step in result.transcript] == ["t1", "t2"]
