@@ -1,4 +1,5 @@
 import json
+from xml.etree import ElementTree
 
 import pytest
 
@@ -43,3 +44,19 @@ def test_a_pick_takes_no_preference(cli, fake):
     write(cli, "{{text}}", "Please {{text}}")
     done = cli("pick", *JUDGE)
     assert (done.exit_code, "not a preference" in done.stderr, fake.requests) == (1, True, [])
+
+
+def test_junit_shows_the_stop_and_a_gate_that_no_result_failed(cli, fake):
+    prefer(fake, "Please")
+    write(cli, "Please {{text}}", "{{text}}", cases=40)
+
+    done = cli(*STOP, *JUDGE, "-o", "junit.xml")
+
+    suite = ElementTree.parse("junit.xml").find("testsuite")
+    assert (done.exit_code, suite.get("failures"), int(suite.get("tests"))) == (
+        100,
+        "1",
+        len(suite.findall("testcase")),
+    )
+    assert "worse than the first variant" in suite.find("testcase/failure").get("message")
+    assert "Settled after" in suite.findtext("system-out")

@@ -1,5 +1,6 @@
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -278,3 +279,16 @@ def test_a_variant_cannot_win_a_pick_by_ending_its_hard_cases_in_errors(options)
 
     assert (outcome.winner, outcome.gate.exit_code) == ("steady", 101)
     assert outcome.run.pick.outcomes["flaky"] == "out, with errors"
+
+
+def test_a_cached_reply_keeps_its_price_in_a_pick_and_the_comment_shows_it(cli, fake):
+    prices = {"openai:dear": 0.01, "openai:cheap": 0.001}
+    providers = [{"id": name, "config": {"inputCost": price, "outputCost": price}} for name, price in prices.items()]
+    suite(cli, [1.0], cases=40, providers=providers[:1])
+    cli("eval")
+    suite(cli, [1.0], cases=40, providers=providers)
+
+    done = cli("pick", "--min-pass-rate", 0.5, "--json", "-o", "comment.md")
+
+    assert json.loads(done.stdout)["winner"] == "openai:cheap"
+    assert "| `openai:cheap` | picked | 100% |" in Path("comment.md").read_text()

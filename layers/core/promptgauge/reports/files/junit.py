@@ -21,9 +21,12 @@ def junit_xml(report: Report) -> Iterator[bytes]:
     # A CI server reads only the test cases, so results that are missing must stand as one.
     standing = standing_of(run)
     unfinished = int(not standing.finished)
+    # So must a gate that no result accounts for, as when the verdict is by preference or cost.
+    gate, all_green = report.gate, not (summary.failed or summary.errors or summary.pending or unfinished)
+    unheld = " ".join(gate.reasons) if gate and gate.exit_code and all_green else ""
     totals = (
-        f'name="{_attribute(run.suite_name or "promptgauge")}" tests="{summary.total + unfinished}" '
-        f'failures="{summary.failed}" errors="{summary.errors + summary.pending + unfinished}" '
+        f'name="{_attribute(run.suite_name or "promptgauge")}" tests="{summary.total + unfinished + bool(unheld)}" '
+        f'failures="{summary.failed + bool(unheld)}" errors="{summary.errors + summary.pending + unfinished}" '
         f'skipped="{summary.ungraded}"'
     )
     yield (
@@ -36,6 +39,11 @@ def junit_xml(report: Report) -> Iterator[bytes]:
     if unfinished:
         error = f'<error message="{_attribute(standing.gaps[0])}"/>'
         yield f'<testcase classname="promptgauge" name="The run finished">{error}</testcase>\n'.encode()
+    if unheld:
+        failure = f'<failure message="{_attribute(unheld)}"/>'
+        yield f'<testcase classname="promptgauge" name="The gate held">{failure}</testcase>\n'.encode()
+    if standing.caveats:
+        yield f"<system-out>{_text(' '.join(standing.caveats))}</system-out>\n".encode()
     yield b"</testsuite>\n</testsuites>\n"
 
 

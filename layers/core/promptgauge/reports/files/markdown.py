@@ -13,6 +13,7 @@ from promptgauge.reports import highlights
 from promptgauge.reports.breakdown import breakdowns
 from promptgauge.reports.changes import change_figures, change_heading, measured_by
 from promptgauge.reports.edits import Edits, edits_between
+from promptgauge.reports.pick import race_of
 from promptgauge.reports.report import Report
 
 # GitHub takes 65,536 characters; the rest is left for what a workflow adds.
@@ -56,6 +57,9 @@ def _lines(report: Report) -> Iterator[str]:
             for one in summary.variants
         ),
     )
+    if race := race_of(view.run):
+        rows = (one.cells() for one in race.entrants)
+        yield from _table(race.header[1:], ([_code(name), *map(_prose, rest)] for _, name, *rest in rows))
     yield from _list("**Notes**", map(_prose, found.notes))
     if view.spec.rubric:
         yield from ("", f"**Rubric**: {_code(view.spec.rubric, 400)}")
