@@ -6,11 +6,6 @@ from promptgauge.checks.catalogue import CHECK_TYPES, kind_of
 from tests.support.deployments import expect, refusal
 
 
-@pytest.fixture
-def owner(deployment):
-    return deployment.user("owner")
-
-
 def statuses(owner, run):
     return [result["status"] for result in owner.items(f"{run}/results")]
 

@@ -28,7 +28,8 @@ def test_the_demos_gate_holds_only_for_the_better_prompt(cli, monkeypatch, promp
         "eval", "-p", prompt, "--replay", "recording.jsonl", "--baseline", "baseline.json", "--min-pass-rate", 0.7
     )
 
-    assert ran.exit_code == exit_code
+    shown = (EXAMPLE.parents[1] / "README.md").read_text().partition("```text\n")[2].partition("```")[0]
+    assert (ran.exit_code, shown in ran.output) == (exit_code, exit_code == 0)
 
 
 @pytest.mark.live
