@@ -107,7 +107,7 @@ def test_the_history_pages_and_every_run_but_the_first_compares_with_the_one_bef
     newest = html.unescape(owner.get(suite).text)
     older = html.unescape(owner.get(re.search(r'href="([^"]+)">Older', newest)[1]).text)
 
-    listed = [re.findall(r'class="unbroken"><a href="[^"]+/runs/(\w+)', page) for page in (newest, older)]
+    listed = [re.findall(r'class="unbroken">\s*<a href="[^"]+/runs/(\w+)', page) for page in (newest, older)]
     assert listed == [made[:15], made[15:]]
     assert re.findall(r"candidate=(\w+)&?[^>]*>Compare with previous", newest + older) == made[:-1]
     assert re.findall(r"baseline=(\w+)&[^>]*>Compare with previous", newest + older) == made[1:]
@@ -130,7 +130,7 @@ def test_a_run_that_ends_while_its_page_is_made_is_not_left_running_in_the_histo
     with serving_site(replace(owner.backend, table=Overtaken())) as served, Visitor(served, owner.account) as visitor:
         owner.post(f"{suite}/runs", data={"models": "a/b"}, follow_redirects=False)
 
-        assert "UTC Completed 100% a/b" in words(visitor.get(suite))
+        assert re.search(r"UTC \S+ Completed 100% a/b", words(visitor.get(suite)))
 
 
 def test_a_failed_cell_says_why_in_words_and_its_details_name_the_check(pro, fake):
