@@ -149,3 +149,40 @@ def test_cases_pair_in_any_order(cli):
     _, lines = screen()
 
     assert {"Cases 1 added, 1 removed", "Better: 7 cases improved and 0 regressed (p = 0.02)."} <= set(lines)
+
+
+def test_a_regrade_is_the_previous_run_only_if_it_graded_the_last_outputs_in_the_same_way(cli):
+    cli.suite(CASES[:9], prompts=["good {{n}}"], providers=["echo"])
+    first = screen()[1][0].split()[-1]
+    cli("regrade", "latest", "--check", "contains:never")
+
+    _, plain = screen()
+    cli("regrade", "latest", "--check", "contains:never")
+    _, strict = screen("--check", "contains:never")
+    screen("-p", "other {{n}}")
+    cli("regrade", first)
+    _, after_an_old_one = screen("-p", "other {{n}}")
+
+    for lines in (plain, strict, after_an_old_one):
+        assert "Inconclusive: no case changed, out of 9 paired." in lines
+
+
+def test_a_named_metric_alone_sets_no_gate(cli):
+    cli.suite(CASES, prompts=["good {{n}}"], providers=["echo"])
+
+    code, lines = screen("--metric", "latency")
+
+    assert (code, "Gate failed" in lines) == (100, False)
+
+
+def test_with_four_variants_each_one_that_moved_has_its_verdict(cli):
+    cli.suite(CASES[:9], prompts=[f"{word} {{{{n}}}}" for word in ("a", "good", "c", "good d")], providers=["echo"])
+    screen()
+    cli.suite(CASES[:9], prompts=[f"{word} {{{{n}}}}" for word in ("good a", "good", "c", "d")], providers=["echo"])
+
+    _, lines = screen()
+
+    assert [line.split()[:3] for line in lines if " 9 0 9" in line or " 0 9 9" in line][-2:] == [
+        ["prompt", "1", "better"],
+        ["prompt", "4", "worse"],
+    ]

@@ -48,7 +48,7 @@ def since_previous_of(
         return None
     with suppress(PromptgaugeError):
         older = (run for run in islice(runs(), _RUNS_SEARCHED) if run.id < view.run.id and _has_outputs(run))
-        if run := previous_of(view.run, older):
+        if run := _previous(view, older, read):
             previous, comparison, unpaired = read(run.id), None, ""
             partners = _kept_variants(previous, view)
             metric = rules.metric or ("pass" if summary.passed + summary.failed else "judge")
@@ -66,6 +66,23 @@ def since_previous_of(
             role = "the run that made the outputs" if view.run.regrade_of else "the previous run"
             return Earlier(previous, role, _edits(previous, view, comparison, partners), comparison, unpaired)
     return None
+
+
+def _previous(view: RunView, older: Iterator[Run], read: Callable[[str], RunView]) -> Run | None:
+    """A regrade stands in for the newest run only if it has that run's outputs, and grades them as this run does."""
+    regrades = []
+    while (run := previous_of(view.run, older)) and run.regrade_of and not view.run.regrade_of:
+        regrades.append(run)
+    if run is None:
+        return next(iter(regrades), None)
+    recent = (one for one in regrades if (one.regrade_of or "") >= run.id)
+    return next((one for one in recent if _graded_alike(read(one.id), view)), run)
+
+
+def _graded_alike(old: RunView, new: RunView) -> bool:
+    if (old.spec.judge, old.spec.rubric) != (new.spec.judge, new.spec.rubric):
+        return False
+    return not {row.checks_digest for row in old.scores()}.isdisjoint(row.checks_digest for row in new.scores())
 
 
 def _has_outputs(run: Run) -> bool:

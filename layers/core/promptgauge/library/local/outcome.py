@@ -99,7 +99,6 @@ class Outcome:
                 more = [f"promptgauge compare {self.earlier.view.run.id} {self.run.id}", *more]
             more[-1] += ", or promptgauge view"
         asked = self.rules.min_pass_rate is not None or self.rules.baseline is not None
-        asked = asked or (self.rules.metric or "pass") not in BOUNDED
         brief = Brief(self.view, self.gate, self.comparison, self.earlier, asked, table, more)
         brief.advice = could_have_stopped(self.run, self.comparison, self.rules, "--stop-early")
         return brief.print_all() if verbose else brief.print()

@@ -30,7 +30,7 @@ _ROOM = 6
 _VERBOSE_ROOM = 40
 # What the run's own notes, or the list of changes, have told already.
 _SAID_ABOVE = re.compile(
-    r"^The candidate is a partial run|^Only in the |could not be paired: [\d,]+ only in the \w+\.$|The checks differ"
+    r"^The candidate is a partial run|^Only in the |could not be paired: [\d,]+ only in the \w+\.$"
 )
 
 
@@ -98,7 +98,7 @@ class Brief:
             if slices := highlights.weakest_slices(variants[0], 3):
                 weakest = (f"{one.key}: {one.value} {highlights.slice_figure(one)}" for one in slices)
                 rows.append(("Weakest", "; ".join(weakest)))
-        else:
+        elif room > 2 or not self._moved:  # how each variant moved matters more
             width = screen.width - 4 - min(max(len(one.name) for one in variants), screen.width // 3)
             for variant in variants if len(variants) <= room + 2 else ():
                 figures = highlights.variant_figures(variant, self._found.summary, brief=True)
@@ -149,11 +149,11 @@ class Brief:
             was, now = output_text(before, QUIET), output_text(after, BAD if regressed else GOOD)
             was = fitted(was, max(width // 2 - 2, width - 3 - now.cell_len))
             label = text("Regressed", BAD) if regressed else text("Improved", GOOD)
-            change = Text.assemble(was, " → ", now)
+            change, parting = Text.assemble(was, " → ", now), parting_of(before, after)
             if before.output == after.output and (why := highlights.reason_of(after if regressed else before)):
-                change = text(f"The same output. {'Now' if regressed else 'Before'}: {why}", QUIET)
+                change = text(f"{'' if parting else 'The same output. '}{'Now' if regressed else 'Before'}: {why}")
             screen.details([(label, self._name(after)), ("", change)], LABEL_WIDTH)
-            if parting := parting_of(before, after):
+            if parting:
                 screen.details(parting_lines(parting), LABEL_WIDTH)
 
     def _verdict(self, screen: Screen, comparison: Comparison, room: int, against: str, *, table: bool) -> None:
@@ -175,9 +175,10 @@ class Brief:
     def _gate(self, screen: Screen, room: int) -> None:
         gate, reasons = self.gate, self.gate.reasons
         screen.gap()
-        if gate.outcome == "failed" and not self.gate_asked and self._found.summary.failed:
+        others = [reason for reason in reasons if not reason.endswith(("result failed.", "results failed."))]
+        if others != reasons and not self.gate_asked:
             screen.say("Exit code 100, as not every result passed. --min-pass-rate sets another bar.", QUIET)
-            reasons = [reason for reason in reasons if not reason.endswith(("result failed.", "results failed."))]
+            reasons = others
         else:
             screen.say(gate.headline, f"bold {COLOURS[gate.outcome]}")
         for reason in _first(reasons, room):
