@@ -14,14 +14,10 @@ from promptgauge.model.service.account import Account
 from promptgauge.model.shape import Page
 from promptgauge.storage.backends.table import LAST
 from promptgauge.storage.repositories.layout import checked
-from promptgauge.storage.repositories.suites import SuiteStore
+from promptgauge.storage.repositories.suites import SuiteStore, case_groups
 from promptgauge.storage.repositories.tombstones import Tombstone, Tombstones
 from promptgauge.suites.attachments import Attachments
 from promptgauge.suites.requests import CaseChanges, CaseRequest, RemoteSuiteRequest, SuiteChanges, SuiteRequest
-
-# What one transaction of DynamoDB takes, with room to spare.
-_GROUP_CASES = 90
-_GROUP_BYTES = 3_000_000
 
 
 class Suites:
@@ -101,7 +97,7 @@ class Suites:
             )
         self._check(suite_id, added)
         done = 0
-        for group in _groups(added):
+        for group in case_groups(added):
             try:
                 self._store.add_cases(suite_id, group, at_most=most)
             except InvalidInput as full:
@@ -236,17 +232,3 @@ def _apply(fields: CaseRequest | CaseChanges, case: Case) -> None:
 def _require_editable(suite: Suite) -> None:
     if suite.source:
         raise Conflict("This suite is kept in a file. Edit it there.")
-
-
-def _groups(cases: list[Case]) -> Iterator[list[Case]]:
-    group: list[Case] = []
-    size = 0
-    for case in cases:
-        own = len(Case.__pydantic_serializer__.to_json(case))
-        if group and (len(group) == _GROUP_CASES or size + own > _GROUP_BYTES):
-            yield group
-            group, size = [], 0
-        group.append(case)
-        size += own
-    if group:
-        yield group
