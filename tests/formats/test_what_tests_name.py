@@ -5,6 +5,9 @@ import shutil
 
 import pytest
 
+from promptgauge.formats.suite.upload import read_upload
+from promptgauge.model.errors import InvalidInput
+
 MARK = "require('fs').writeFileSync(__dirname + '/ran', ''); module.exports = () => true"
 IN_NODE = {"type": "javascript", "value": "file://mark.js"}
 CONTAINS = [{"type": "contains", "value": "a"}]
@@ -156,6 +159,7 @@ def test_a_judge_may_pass_on_a_whole_chat_completion(cli):
         ({"providers": [{"id": "acme/small", "config": {"maxConcurrency": 1}}]}, 0, "'maxConcurrency' in"),
         ({"redteam": {"plugins": ["pii"]}}, 0, "only those listed are run"),
         ({"providers": [{"id": "acme/small", "config": {"url": "http://127.0.0.1:9"}}]}, 1, "id: http"),
+        ({"prompts": ["{{#each text}}{{this}}{{/each}}"]}, 1, "is Handlebars"),
         ({"prompts": ["{% for turn in _conversation %}{{turn}}{% endfor %}{{text}}"]}, 1, "as 'turns'"),
     ],
 )
@@ -163,3 +167,10 @@ def test_what_promptfoo_means_otherwise_is_named(cli, suite, code, words):
     cli.suite([case("a")], **suite)
     done = cli("validate")
     assert (done.exit_code, words in " ".join(done.output.split())) == (code, True)
+
+
+def test_an_upload_learns_nothing_of_the_servers_scripts(tmp_path):
+    (tmp_path / "mark.js").write_text(MARK)
+    row = case(f"file://{tmp_path}/mark.js") | {"assert": [{"type": "javascript", "value": "{{text}}"}]}
+    with pytest.raises(InvalidInput, match="only a suite on your own machine"):
+        read_upload("a.jsonl", json.dumps(row).encode())

@@ -48,6 +48,8 @@ def compile_template(source: str, in_json: bool) -> Compiled:
         needed = frozenset(_unguarded(tree, frozenset()))
     except TemplateSyntaxError as error:
         problem = (error.message or "").replace("Jinja", "It")
+        if "{{#" in source:
+            problem = "{{#…}} is Handlebars. Write {% for x in list %}…{% endfor %}, or {% if x %}…{% endif %}."
         raise InvalidInput(f"Line {error.lineno} of the template is not valid: {problem}") from error
     except (RecursionError, ValueError) as error:
         raise InvalidInput("The template is nested too deeply, or holds too long a number.") from error

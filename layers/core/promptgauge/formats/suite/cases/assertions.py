@@ -62,10 +62,10 @@ class DraftCheck:
             return self.spec
         parsing.keep_time()
         if self.bare and self.value_is_template and not (self.judged_by and options):
-            return CheckSpec(type=self.spec.type, value=self._value(variables))
+            return CheckSpec(type=self.spec.type, value=self._value(variables, parsing))
         spec = self.spec.model_copy()
         if self.value_is_template:
-            spec.value = self._value(variables)
+            spec.value = self._value(variables, parsing)
         if spec.metric:
             tags = {name.removeprefix("env."): "{{" + name + "}}" for name in env_named(spec.metric)}
             env = {name: tag for name, tag in tags.items() if self.sees_env and name in parsing.env}
@@ -80,9 +80,9 @@ class DraftCheck:
             spec.config = options["factuality"] | (spec.config or {})
         return spec
 
-    def _value(self, variables: Mapping[str, Any]) -> Any:
+    def _value(self, variables: Mapping[str, Any], parsing: ParseContext) -> Any:
         value = self.spec.value
-        if self.spec.type.endswith("javascript"):
+        if parsing.local and self.spec.type.endswith("javascript"):  # an upload must not make us look at a file
             if is_file(script := fill(value, variables)):
                 refuse_node(script, "a variable")
             return script
