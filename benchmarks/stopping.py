@@ -193,7 +193,7 @@ def main():
         false_verdicts(options.seeds or 2000)
         gates(options.seeds or 2000)
         for behind in (0.05, 0.032):
-            fields = [simulated_labels([0.8] * 5 + [0.8 + behind]) for _ in range(500)]
+            fields = [simulated_labels([0.8] * 5 + [0.8 + behind]) for _ in range(options.seeds or 2000)]
             races(f"five variants {behind * 100:g} points behind a sixth", fields)
     else:
         savings(labels, options.seeds or 50)

@@ -201,3 +201,13 @@ def test_repeats_that_have_no_rival_do_not_count_as_ties(cli, fake):
     done = cli("eval", "--repeat", 5, "--baseline", "old.json", "--max-drop", 0.25, *JUDGE)
 
     assert (done.exit_code, "Win rate 0%" in done.stdout) == (100, True)
+
+
+def test_a_regrade_does_not_score_each_output_by_a_rubric_that_was_for_pairs(cli, fake):
+    prefer(fake, "Please")
+    write(cli, "{{text}}", "Please {{text}}")
+    cli("eval", *JUDGE)
+
+    done = cli("regrade", "latest", "--check", "contains:question")
+
+    assert (done.exit_code, fake.stats.requests) == (0, 16)

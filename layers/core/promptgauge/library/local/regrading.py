@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from promptgauge.analysis.metrics import PREFERENCE
 from promptgauge.checks.catalogue import checks_of
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.grading import load_grading
@@ -13,12 +14,15 @@ from promptgauge.library.local.origin import as_then
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.case import Case
+from promptgauge.model.results.comparison import Metric
 from promptgauge.model.results.run import RunView
 from promptgauge.model.wording import count
 from promptgauge.runs.regrade import matched_cases
 
 
-def todays_grading(data: DataFolder, source: RunView, request: EvalRequest) -> tuple[Evaluation, EvalRequest | None]:
+def todays_grading(
+    data: DataFolder, source: RunView, request: EvalRequest, metric: Metric | None
+) -> tuple[Evaluation, EvalRequest | None]:
     """The run's suite as it is now, with the request that reads it; or else, with no file to read, the run's cases."""
     try:
         record = data.reader.find(source.run.id).record
@@ -26,8 +30,12 @@ def todays_grading(data: DataFolder, source: RunView, request: EvalRequest) -> t
         record = None
     origin = record.origin if record and record.origin and record.origin.rereadable else None
     if origin or request.config or request.datasets or (record is None and config_path(request)):
-        request = as_then(origin, request)
-        return load_evaluation(request, extensions=True), request
+        reread = as_then(origin, request)
+        evaluation = load_evaluation(reread, extensions=True)
+        by_preference = record and record.gate and record.gate.metric == PREFERENCE
+        if by_preference and not request.rubric and metric not in (PREFERENCE, "judge"):
+            evaluation.spec.rubric = None  # it was for pairs, and nobody asked to pay for a score of each output
+        return evaluation, reread
     evaluation = load_grading(replace(request, name=source.run.suite_name or None), source.cases())
     spec = evaluation.spec
     spec.rubric, spec.judge = spec.rubric or source.spec.rubric, spec.judge or source.spec.judge

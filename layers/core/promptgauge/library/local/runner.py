@@ -82,7 +82,7 @@ class Runner:
             raise InvalidInput(
                 "This run was pushed from another machine, and its checks are not run here. Regrade it there."
             )
-        evaluation, reread = todays_grading(self.data, source, request)
+        evaluation, reread = todays_grading(self.data, source, request, self.gate.metric)
         if evaluation.extensions:
             self.on_note("a regrade calls no extensions, so it leaves out any checks and metrics that they add.")
         evaluation.local.inputs.add(Path(reference))
