@@ -17,7 +17,7 @@ from promptgauge.improve.prompt.candidate import Candidate
 from promptgauge.library.local.improvement import Improvement
 from promptgauge.library.local.improving import Improver
 from promptgauge.library.local.interrupts import stopping_in_good_order
-from promptgauge.library.local.outcome import refuse_overwriting
+from promptgauge.library.local.overwriting import refuse_overwriting
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.wording import cost, count, one_line
 from promptgauge.reports.changes import change_sentence
@@ -25,7 +25,9 @@ from promptgauge.reports.edits import diff_lines, prompt_text
 from promptgauge.reports.files.write import check_writable, replace_file
 from promptgauge.reports.terminal.edits import print_whole_diff
 from promptgauge.reports.terminal.screen import COLOURS, DOUBTFUL, GOOD, QUIET, Screen
-from promptgauge_cli.running import Options, request_of, runner_of, say_note
+from promptgauge_cli.problems import say_note
+from promptgauge_cli.request import Options, request_of
+from promptgauge_cli.running import runner_of
 
 _INTERRUPTED = 130
 _NOT_ONE_PROMPT = (".csv", ".jsonl", ".py", ".js", ".mjs", ".cjs", ".ts")

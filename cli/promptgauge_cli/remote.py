@@ -9,7 +9,8 @@ from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.library.local.earlier import since_previous_of
 from promptgauge.library.local.fewer_cases import fewer_cases
-from promptgauge.library.local.outcome import Outcome, refuse_overwriting
+from promptgauge.library.local.outcome import Outcome
+from promptgauge.library.local.overwriting import refuse_overwriting
 from promptgauge.library.local.runner import Runner
 from promptgauge.library.local.sharing import link_to
 from promptgauge.library.remote.client import Client

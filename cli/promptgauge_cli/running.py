@@ -1,16 +1,14 @@
-"""Turns a command's options into the library's request and runner, and reports the outcome."""
+"""Turns a command's options into the library's runner, and reports the outcome."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import fields
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 from pydantic_core import to_json
 
 from promptgauge.formats.environment import read_env
-from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.driving import Interrupted
 from promptgauge.library.local.interrupts import stopping_in_good_order
@@ -18,15 +16,9 @@ from promptgauge.library.local.outcome import Outcome
 from promptgauge.library.local.runner import Runner
 from promptgauge.model.errors import PromptgaugeError, SetupError
 from promptgauge.model.results.gate import GateRules
-from promptgauge.model.wording import one_line
+from promptgauge_cli.problems import say_note
 from promptgauge_cli.progress import progress_bar
-
-Options = Mapping[str, Any]
-
-
-def request_of(options: Options) -> EvalRequest:
-    names = {field.name for field in fields(EvalRequest)}
-    return EvalRequest(**{name: value for name, value in options.items() if name in names and value not in (None, ())})
+from promptgauge_cli.request import Options
 
 
 def runner_of(options: Options) -> Runner:
@@ -42,10 +34,6 @@ def runner_of(options: Options) -> Runner:
         push=options.get("push"),
         remote=options.get("remote"),
     )
-
-
-def say_note(note: str) -> None:
-    click.echo(f"Note: {one_line(note, 1000)}", err=True)
 
 
 def _print_pick(outcome: Outcome) -> None:

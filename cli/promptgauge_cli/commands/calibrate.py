@@ -35,7 +35,8 @@ def command(labels: Path | None, run: str | None, against: str | None, threshold
     from promptgauge.library.local.interrupts import stopping_in_good_order
     from promptgauge.reports.terminal.calibration import print_calibration
     from promptgauge_cli.progress import progress_bar
-    from promptgauge_cli.running import request_of, runner_of
+    from promptgauge_cli.request import request_of
+    from promptgauge_cli.running import runner_of
 
     columns = LabelColumns(*(options.pop(f"{name}_column") for name in ("output", "label", "input", "expected")))
     runner = runner_of(options)

@@ -23,7 +23,8 @@ def command(baseline: str, candidate: str | None, as_json: bool, **options: Any)
     from promptgauge.analysis.gate import comparison_gate
     from promptgauge.library.local.comparing import compare_runs
     from promptgauge.reports.terminal.comparison import print_comparison
-    from promptgauge_cli.running import request_of, runner_of
+    from promptgauge_cli.request import request_of
+    from promptgauge_cli.running import runner_of
 
     runner = runner_of(options)
     data = runner.data

@@ -49,7 +49,7 @@ def evaluate(options: dict[str, Any]) -> None:
             if options[mode] and options[other]:
                 raise click.UsageError(f"--{other.replace('_', '-')} cannot be used with --{mode}.")
     if options["watch"]:
-        from promptgauge_cli.running import request_of
+        from promptgauge_cli.request import request_of
         from promptgauge_cli.watching import run_on_every_change
 
         run_on_every_change(request_of(options), lambda: _run(options))
@@ -57,7 +57,8 @@ def evaluate(options: dict[str, Any]) -> None:
 
 
 def _run(options: dict[str, Any]) -> None:
-    from promptgauge_cli.running import request_of, run_and_report, runner_of
+    from promptgauge_cli.request import request_of
+    from promptgauge_cli.running import run_and_report, runner_of
 
     runner, request = runner_of(options), request_of(options)
     if options["filter_failing"]:

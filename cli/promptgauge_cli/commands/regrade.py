@@ -17,7 +17,8 @@ def command(run: str, **options: Any) -> None:
 
     RUN is an id, a results .json file, `latest` or `previous`. Only judges are called.
     """
-    from promptgauge_cli.running import request_of, run_and_report, runner_of
+    from promptgauge_cli.request import request_of
+    from promptgauge_cli.running import run_and_report, runner_of
 
     runner = runner_of(options)
     run_and_report(runner, options, lambda: runner.regrade(run, request_of(options)))

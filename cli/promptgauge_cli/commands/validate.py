@@ -14,7 +14,8 @@ def command(file: str | None, **options: Any) -> None:
     """Read a suite as `eval` would, and report every problem with its place. Makes no call and needs no key."""
     from promptgauge.library.local.validation import validate
     from promptgauge.model.wording import count
-    from promptgauge_cli.running import request_of, say_note
+    from promptgauge_cli.problems import say_note
+    from promptgauge_cli.request import request_of
 
     if file != "config":  # promptfoo's spelling is `validate config`
         options["config"] = options["config"] or file

@@ -1,8 +1,11 @@
 """Starts, cancels and resumes an account's runs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from promptgauge.analysis.stopped import check_baseline
 from promptgauge.engine.call_count import CallCount
@@ -20,11 +23,9 @@ from promptgauge.model.results.run import Progress, Run, RunSpec
 from promptgauge.model.results.stopping import FewerCases
 from promptgauge.model.service.account import Account
 from promptgauge.model.service.job import Job
-from promptgauge.model.service.member import SignedIn
 from promptgauge.runs.freeze import freeze, own_cases
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.regrade import with_todays_checks
-from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, UploadedRunRequest
 from promptgauge.runs.resume import calls_left, run_the_rest
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.backends.table import Write
@@ -33,6 +34,10 @@ from promptgauge.storage.repositories.idempotency import IdempotencyKey
 from promptgauge.storage.repositories.jobs import activation, job_record
 from promptgauge.storage.repositories.runs import RunRecord, run_creation, run_records
 from promptgauge.storage.repositories.suites import SuiteStore
+
+if TYPE_CHECKING:
+    from promptgauge.model.service.member import SignedIn
+    from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, UploadedRunRequest
 
 # A run of more cases than this is counted and frozen by Prepare, and not while its request waits.
 _CASES_A_REQUEST = 50

@@ -20,7 +20,7 @@ from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.service.account import LOCAL_ACCOUNT_ID, Account
 from promptgauge.model.service.job import Job
 from promptgauge.model.service.plan import Plan
-from promptgauge.model.service.settings import read_settings
+from promptgauge.model.service.settings import owner_plan
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.suites import SuiteStore
@@ -42,7 +42,7 @@ class DataFolder:
 
     @cached_property
     def plan(self) -> Plan:
-        return read_settings(self.env, owner_requests_per_minute=self.rpm).plans[self.account.plan]
+        return owner_plan(self.env, self.rpm)
 
     @cached_property
     def suites(self) -> SuiteStore:

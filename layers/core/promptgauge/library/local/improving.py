@@ -20,7 +20,7 @@ from promptgauge.improve.prompt.split import MIN_CASES, Split, split_cases
 from promptgauge.jobs.quota import Quota, QuotaAllowance
 from promptgauge.library.local.improvement import Improvement
 from promptgauge.library.local.interrupts import wait_for
-from promptgauge.library.local.outcome import refuse_overwriting
+from promptgauge.library.local.overwriting import refuse_overwriting
 from promptgauge.library.local.runner import Runner
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.evaluation import Evaluation

@@ -1,7 +1,6 @@
 """A finished run, and what the gate made of it."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from promptgauge.analysis.stopped import check_baseline
 from promptgauge.analysis.summary import MAX_MOVED, summary_of
 from promptgauge.library.local.data_folder import RECENT, DataFolder
 from promptgauge.library.local.earlier import since_baseline, since_previous
+from promptgauge.library.local.overwriting import refuse_overwriting, same_file
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.comparison import Comparison
@@ -176,7 +176,7 @@ class Conclusion:
         if rules.baseline and gate.outcome == "held" and isinstance(view, StoredRun):
             self._update(view, lambda run: setattr(run, "held_to_baseline", True))
         if rules.baseline and not (gate.outcome == "held" and may_be_baseline(view.run)):
-            reports = [path for path in reports if not _same_file(path, Path(rules.baseline))]
+            reports = [path for path in reports if not same_file(path, Path(rules.baseline))]
             gate.reasons.extend(["The baseline's file is left as it was."] if reports != self.reports else [])
         if self.baseline:
             earlier: Callable[[], Earlier | None] = partial(since_baseline, self.baseline, view, comparison)
@@ -229,15 +229,3 @@ class Conclusion:
 
 def inputs_of(view: RunView) -> list[Path]:
     return [*map(Path, view.record.inputs)] if isinstance(view, StoredRun) else []
-
-
-def refuse_overwriting(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
-    for output in outputs:
-        if any(_same_file(output, path) for path in inputs):
-            raise InvalidInput(f"{output} is one of the files that this run uses, and would be replaced. Name another.")
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    with suppress(OSError):
-        return one.resolve() == other.resolve() or one.samefile(other)
-    return False

@@ -20,7 +20,8 @@ from promptgauge.library.local.deployment import ask_deployment, pushed
 from promptgauge.library.local.driving import drive_to_end
 from promptgauge.library.local.fewer_cases import fewer_cases, refuse_other_rule
 from promptgauge.library.local.origin import as_then, origin_of
-from promptgauge.library.local.outcome import Conclusion, Outcome, refuse_overwriting
+from promptgauge.library.local.outcome import Conclusion, Outcome
+from promptgauge.library.local.overwriting import refuse_overwriting
 from promptgauge.library.local.provenance import describe
 from promptgauge.library.local.resuming import reread_for_resume, resumable_run
 from promptgauge.model.errors import InvalidInput

@@ -3,8 +3,8 @@
 from promptgauge.engine.call_count import CallCount
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
-from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.outcome import refuse_overwriting
+from promptgauge.library.local.overwriting import refuse_overwriting
+from promptgauge.model.service.settings import owner_plan
 from promptgauge.providers.catalogue import check_model
 from promptgauge.reports.files.write import check_report_path
 
@@ -19,7 +19,7 @@ def validate(request: EvalRequest) -> tuple[CallCount, list[str]]:
     counted, local = CallCount(evaluation.spec), evaluation.local
     for case in evaluation.cases:
         counted.count(case)
-    counted.check_against(DataFolder(local.env).plan)
+    counted.check_against(owner_plan(local.env))
     counted.settle_models(local.env, local, need_keys=False, need_code=True)
     for path in evaluation.output_paths:
         check_report_path(path)

@@ -30,3 +30,7 @@ def read_settings(env: Mapping[str, str], *, owner_requests_per_minute: int | No
             raise SetupError(f"PROMPTGAUGE_PLANS: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     named = {name: env.get(f"PROMPTGAUGE_{name.upper()}") for name in Settings.model_fields if name != "plans"}
     return Settings.model_validate({"plans": plans} | {name: value for name, value in named.items() if value})
+
+
+def owner_plan(env: Mapping[str, str], requests_per_minute: int | None = None) -> Plan:
+    return read_settings(env, owner_requests_per_minute=requests_per_minute).plans["owner"]

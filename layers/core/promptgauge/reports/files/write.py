@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from promptgauge.analysis.gate import Gate
@@ -10,10 +11,6 @@ from promptgauge.model.atomic import write_whole
 from promptgauge.model.errors import InvalidInput, StorageError
 from promptgauge.model.results.comparison import Comparison
 from promptgauge.model.results.run import RunView
-from promptgauge.reports.files.document import json_document, json_lines
-from promptgauge.reports.files.junit import junit_xml
-from promptgauge.reports.files.markdown import markdown_comment
-from promptgauge.reports.files.spreadsheet import csv_rows
 from promptgauge.reports.report import Report
 
 
@@ -22,19 +19,18 @@ class Format(NamedTuple):
     render: Callable[[Report], Iterator[bytes]]
 
 
-def _html_page(report: Report) -> Iterator[bytes]:
-    from promptgauge.reports.html.page import html_page  # slow to import, and most runs write no page
-
-    return html_page(report)
+def _on_demand(name: str) -> Callable[[Report], Iterator[bytes]]:
+    """Most runs write one format or none, so each is imported when it is first written."""
+    return lambda report: resolve_name(f"promptgauge.reports.{name}")(report)
 
 
 FORMATS = {
-    ".json": Format("application/json", json_document),
-    ".jsonl": Format("application/jsonl", json_lines),
-    ".csv": Format("text/csv; charset=utf-8", csv_rows),
-    ".xml": Format("application/xml", junit_xml),
-    ".md": Format("text/markdown; charset=utf-8", markdown_comment),
-    ".html": Format("text/html; charset=utf-8", _html_page),
+    ".json": Format("application/json", _on_demand("files.document:json_document")),
+    ".jsonl": Format("application/jsonl", _on_demand("files.document:json_lines")),
+    ".csv": Format("text/csv; charset=utf-8", _on_demand("files.spreadsheet:csv_rows")),
+    ".xml": Format("application/xml", _on_demand("files.junit:junit_xml")),
+    ".md": Format("text/markdown; charset=utf-8", _on_demand("files.markdown:markdown_comment")),
+    ".html": Format("text/html; charset=utf-8", _on_demand("html.page:html_page")),
 }
 
 

@@ -1,19 +1,22 @@
 """What is kept of any job, and the list of the jobs that have not ended."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from promptgauge.model.inputs.call import ProviderState
-from promptgauge.model.results.preference import Judging
 from promptgauge.model.results.run import Run
-from promptgauge.model.results.sweep import Sweep
 from promptgauge.model.service.job import Job
 from promptgauge.model.service.plan import Plan
 from promptgauge.model.shape import Shape
 from promptgauge.storage.backends.table import LAST, Delete, Item, Key, Put, Table
 from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.layout import account_path, suite_path
+
+if TYPE_CHECKING:
+    from promptgauge.model.results.preference import Judging
+    from promptgauge.model.results.sweep import Sweep
 
 _ACTIVE = "active"
 
@@ -42,7 +45,7 @@ class JobRecord(Shape):
 
 class EvaluatingRecord(JobRecord):
     @property
-    def work(self) -> Run | Sweep | Judging:
+    def work(self) -> "Run | Sweep | Judging":
         """What users see of it."""
         raise NotImplementedError
 
