@@ -97,13 +97,15 @@ def test_an_import_gives_each_case_the_picked_check(bench):
     file = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"input,expected\nOslo?,Yes\nRome?,No\n"}
     page.get_by_label("Dataset file").set_input_files(file)
     press(page, "Preview")
-    pick(page, "exact")
+    pick(page, "llm-rubric", rubric := "Ist höflich & kurz. " * 600)
     press(page, "Update preview")
     expect(page.get_by_text("Assertions configured")).to_have_count(2)
+    assert len(page.url) < 200
+    page.reload()
     press(page, "Add 2 cases")
     page.wait_for_url(lambda url: "again" not in url)
 
-    assert [written(case.checks) for case in bench.cases()] == [[{"type": "exact"}]] * 2
+    assert [written(case.checks) for case in bench.cases()] == [[{"type": "llm-rubric", "value": rubric}]] * 2
 
 
 @pytest.mark.parametrize("elsewhere", [False, True])

@@ -1,5 +1,6 @@
 """Importing a dataset: upload it, preview it, add its cases, and undo that. One address shows each stage."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
@@ -20,7 +21,7 @@ router = Router()
 _PREVIEWED = 10
 # A deployment is always on HTTPS, and its Lambda takes 6 MB of base64.
 _HOSTED_BYTES = 4 << 20
-_CHOICES = ("sheet", "input", "expected", "metadata", "skipEmpty", "checks")
+_CHOICES = ("sheet", "input", "expected", "metadata", "skipEmpty")
 
 
 @router.get("/app/evals/<suite_id>/import")
@@ -43,7 +44,9 @@ def show_import(suite_id: str, file_id: str) -> HttpReply:
     record = imports.find(file_id)
     if record and not (record.state == "failed" and form.text("again")):
         suite = services.suites().get(suite_id)  # after the record, so that its count is no older
-        return page("imports/status.html", suite=suite, record=record, choices=_choices(form))
+        return page("imports/status.html", suite=suite, record=record, choices=_choices(form, "kept"))
+    if form.text("kept"):
+        form.typed["checks"] = imports.file(form.text("kept"))[1].decode(errors="replace")
     name, preview = _read(imports, file_id, form)
     # Nothing has been refused yet, so the page is a 200 whatever it says.
     reply = _preview_page(imports, file_id, name, preview, form)
@@ -54,12 +57,17 @@ def show_import(suite_id: str, file_id: str) -> HttpReply:
 @router.post("/app/evals/<suite_id>/import/<file_id>")
 def import_file(suite_id: str, file_id: str) -> HttpReply:
     imports, form = services.imports(suite_id), sent_form("columns")
-    status = redirect(link(_address(suite_id, file_id), **_choices(form)))
+    # A rubric can be longer than an address may be, so the checks wait beside the file.
+    kept = form.text("checks") and imports.stage("checks", form.text("checks").encode())
+    here = partial(link, _address(suite_id, file_id), **_choices(form), kept=kept)
+    status = redirect(here())
     record = imports.find(file_id)
     if record and record.state != "failed":
         return status
-    if form.text("previewed") not in ("", link("file", **_choices(form))):
-        return redirect(link(_address(suite_id, file_id), again=1, changed=1, **_choices(form)))
+    if form.text("update"):
+        return redirect(here(again=1))
+    if form.text("previewed") not in ("", link("file", **_choices(form, "checks"))):
+        return redirect(here(again=1, changed=1))
     name, preview = _read(imports, file_id, form)
     if not form.error:
         with form.attempt():
@@ -74,8 +82,8 @@ def undo_import(suite_id: str, file_id: str) -> HttpReply:
     return redirect(_address(suite_id, file_id))
 
 
-def _choices(form: Form) -> dict[str, str]:
-    return {key: form.text(key) for key in _CHOICES}
+def _choices(form: Form, *more: str) -> dict[str, str]:
+    return {key: form.text(key) for key in (*_CHOICES, *more)}
 
 
 def _address(suite_id: str, file_id: str) -> str:
@@ -98,7 +106,7 @@ def _read(imports: Imports, file_id: str, form: Form) -> tuple[str, "Preview"]:
 
 
 def _preview_page(imports: Imports, file_id: str, name: str, preview: "Preview", form: Form) -> HttpReply:
-    found, shown = preview.findings, _choices(form)
+    found, shown = preview.findings, _choices(form, "checks")
     shown |= {
         "sheet": found.sheet if len(found.sheets) > 1 else "",
         "skipEmpty": shown["skipEmpty"] * bool(preview.empty),
