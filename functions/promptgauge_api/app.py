@@ -10,7 +10,19 @@ from promptgauge.http.resolver import Resolver
 from promptgauge.http.statuses import headers_of, status_of
 from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import PromptgaugeError
-from promptgauge_api import account, attachments, judgings, members, pushes, runs, suites, sweeps, uploads, verdicts
+from promptgauge_api import (
+    account,
+    attachments,
+    judgings,
+    members,
+    pushes,
+    review,
+    runs,
+    suites,
+    sweeps,
+    uploads,
+    verdicts,
+)
 from promptgauge_api.openapi import PROBLEM_TYPE, Problem, document_of
 from promptgauge_api.replies import Health
 
@@ -20,6 +32,7 @@ _ROUTERS = (
     attachments.router,
     runs.router,
     verdicts.router,
+    review.router,
     uploads.router,
     sweeps.router,
     account.router,

@@ -24,6 +24,7 @@ BODIES = {
     "put_part": {"text": ""},
     "start_push": {"run": {"id": "a", "suiteId": "a", "createdAt": "2026-01-01T00:00:00Z"}, "cases": 1, "parts": 1},
     "set_mark": {"passed": True},
+    "review_result": {"passed": True},
     "put_batch": {"cases": [{"id": "a", "name": "a"}]},
     "start_uploaded_run": {"spec": {"variants": []}, "batches": 1},
 }

@@ -33,12 +33,21 @@ def addresses(visitor, fake, tmp_path):
     visitor.run(suite)
     run = visitor.run(suite, "a/one, a/two, a/three", judgeModel="a/judge")
     run_id = run.rpartition("/")[2]
-    visitor.post(f"{run}/results/1/mark", data={"mark": "fail"})
+    visitor.post(f"{run}/results/1/mark", data={"mark": "fail", "comment": MARKUP})
     visitor.post("/app/account/keys", data={"name": MARKUP})
     preview = visitor.post(f"{suite}/import", files={"file": ("a.json", json.dumps([{"input": MARKUP}]))}).url.path
     (tmp_path / "report.html").write_bytes(visitor.get(f"{run}/report/html").content)
     return [
-        *(suite, f"{suite}/edit", preview, run, f"{run}/results/1", f"{run}/calibration", "/app/account"),
+        *(
+            suite,
+            f"{suite}/edit",
+            preview,
+            run,
+            f"{run}/results/1",
+            f"{run}/calibration",
+            f"{run}/review",
+            "/app/account",
+        ),
         *(f"/app/compare?baseline={run_id}&candidate={run_id}", (tmp_path / "report.html").as_uri()),
     ]
 

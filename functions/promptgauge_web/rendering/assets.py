@@ -15,7 +15,7 @@ router = Router()
 
 _FOLDER = Path(__file__).parents[1] / "static"
 _TYPES = {".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
-_NAMES = ("app.css", "app.js", "forms.js", "rows.js", "icon.svg")
+_NAMES = ("app.css", "app.js", "forms.js", "rows.js", "review.js", "icon.svg")
 
 
 @cache

@@ -1,4 +1,4 @@
-"""One result in full, a person's mark on it, and the judge measured against those marks."""
+"""One result in full, people's marks on it, and the judge measured against those marks."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,11 +6,13 @@ from contextlib import suppress
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.analysis.calibration import JUDGE_THRESHOLD
+from promptgauge.analysis.marks import majorities
 from promptgauge.http import services
 from promptgauge.http.request import needs
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.results.result import Result
 from promptgauge.reports.html.exact_prompt import exact_prompt
+from promptgauge.runs.review import ReviewQueue
 from promptgauge.runs.view import StoredRun
 from promptgauge_web.forms.form import Form, query, sent_form, whole_number
 from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, suite_address
@@ -18,6 +20,7 @@ from promptgauge_web.views.result_lists import list_parameters, listed_positions
 
 router = Router()
 
+VERDICTS = {"pass": True, "fail": False}
 _REPEATS_LISTED = 50
 _DISAGREEMENTS_LISTED = 100
 # How far to look for a neighbour, past cases that were deleted or skipped.
@@ -28,11 +31,12 @@ _NEIGHBOURS = 20
 def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
 
     view = services.runs().view(suite_id, run_id)
-    case, result = view.one(_position(position))
+    case, result = view.one(position_in(position))
     prompt = next(variant.prompt for variant in view.spec.variants if variant.name == result.variant)
     first, marks = result.position - result.repeat, services.marks(suite_id, run_id)
     start = max(first, result.position - _REPEATS_LISTED // 2)
     nearby = range(start, min(first + view.spec.repeat, start + _REPEATS_LISTED))
+    of_case = marks.all([result.position // view.frozen.manifest.results_a_case])
     return page(
         "runs/result.html",
         run=view.run,
@@ -42,7 +46,8 @@ def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
         repeats=[other for _, other in view.at(nearby)] if view.spec.repeat > 1 else [],
         neighbours=[_first_of(view, positions) for positions in _either_side(view, result)],
         in_list=list_parameters(),
-        marks=marks.by_position(),
+        marks=majorities(of_case),
+        marked=[mark for mark in of_case if mark.position == result.position],
         has_judge=marks.has_judge(),
     )
 
@@ -50,8 +55,10 @@ def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
 @router.post("/app/evals/<suite_id>/runs/<run_id>/results/<position>/mark")
 @needs("viewer")
 def mark_result(suite_id: str, run_id: str, position: str) -> HttpReply:
-    passed = {"pass": True, "fail": False}.get(sent_form("mark").text("mark"))
-    services.marks(suite_id, run_id).set(_position(position), passed)
+    form = sent_form("mark")
+    services.marks(suite_id, run_id).set(
+        position_in(position), VERDICTS.get(form.text("mark")), form.typed.get("comment")
+    )
     return redirect(link(f"{suite_address(suite_id)}/runs/{run_id}/results/{position}", **list_parameters()))
 
 
@@ -63,7 +70,7 @@ def show_calibration(suite_id: str, run_id: str) -> HttpReply:
     with form.attempt():
         threshold = _share(form.text("threshold"))
     try:
-        calibration = marks.calibration(threshold) if marks.by_position() else None
+        calibration = marks.calibration(threshold) if marks.all() else None
     except InvalidInput as error:
         obstacle = error.detail
     listed = [int(one.id) for one in calibration.disagreements[:_DISAGREEMENTS_LISTED]] if calibration else []
@@ -74,12 +81,13 @@ def show_calibration(suite_id: str, run_id: str) -> HttpReply:
         rubric=view.spec.rubric,
         calibration=calibration,
         obstacle=obstacle,
+        found=ReviewQueue(marks).findings(threshold),
         listed=listed,
         cut_off=[result.position for _, result in view.at(sorted(listed)) if result.truncated],
     )
 
 
-def _position(text: str) -> int:
+def position_in(text: str) -> int:
     if (position := whole_number(text)) is None:
         raise NotFound("This run has no such result.")
     return position

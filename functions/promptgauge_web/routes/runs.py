@@ -35,6 +35,7 @@ def show_run(suite_id: str, run_id: str) -> HttpReply:
         "runs/run.html",
         suite=services.suites().get(suite_id),
         previous=previous_run(view.run),
+        found=services.review(suite_id, run_id).findings(),
         has_judge=services.marks(suite_id, run_id).has_judge(),
         **shown_run(view),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from promptgauge.analysis.marks import pass_shares
 from promptgauge.analysis.standing import previous_of
 from promptgauge.http import services
 from promptgauge.http.request import current_backend, current_caller
@@ -25,11 +26,13 @@ _RUNS_A_STEP = 5
 
 def shown_run(view: StoredRun) -> dict[str, Any]:
     run, selection = view.run, asked_selection(view)
-    # By the position of the first repeat, since a cell stands for them all.
-    marks: dict[int, list[tuple[int, bool]]] = {}
-    for position, passed in services.marks(run.suite_id, run.id).by_position().items():
+    board, each = board_of(view, selection), view.frozen.manifest.results_a_case
+    indexes = {cell.result.position // each for row in board.rows for cell in row.cells if cell}
+    # By the position of the first repeat, since a cell stands for them all. None is where people differ.
+    marks: dict[int, list[tuple[int, bool | None]]] = {}
+    for position, share in pass_shares(services.marks(run.suite_id, run.id).all(indexes)).items():
         repeat = position % view.spec.repeat
-        marks.setdefault(position - repeat, []).append((repeat, passed))
+        marks.setdefault(position - repeat, []).append((repeat, bool(share) if share in (0, 1) else None))
     return {
         "run": run,
         "address": run_address(run),
@@ -38,7 +41,7 @@ def shown_run(view: StoredRun) -> dict[str, Any]:
         "may_run": services.plan().may_run and current_caller().may("editor"),
         "overview": overview_of(report_of(view)) if run.ended else None,
         "could_stop": could_have_stopped(run, None, GateRules(), "Stop early"),
-        "board": board_of(view, selection),
+        "board": board,
         "chosen": {name: query(name) for name in FILTERING} | {"show": selection.show},
         "marks": marks,
     }

@@ -14,10 +14,10 @@ from promptgauge.model.inputs.attachment import media_type_of
 from promptgauge.model.service.account import Account
 from promptgauge.model.shape import FORMAT_VERSION
 from promptgauge.runs.branches import Branches
+from promptgauge.runs.marks import Marks
 from promptgauge.runs.reader import RunReader
 from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.attachments import AttachmentStore
-from promptgauge.storage.repositories.marks import MarkStore
 from promptgauge.storage.repositories.preferences import PreferenceStore, judging_records
 from promptgauge.storage.repositories.runs import run_records
 from promptgauge.storage.repositories.suites import SuiteStore
@@ -28,7 +28,7 @@ _PART_BYTES = 1 << 20
 
 def export_document(backend: Backend, account: Account) -> Iterator[bytes]:
     """Each object is on a line of its own, and names the suite and run that it belongs to."""
-    data = _AccountData(backend, account.id)
+    data = _AccountData(backend, account)
     sections: dict[str, Iterable[bytes]] = {
         "members": map(to_json, Members(backend, account).all()),
         "reservedBranches": map(to_json, Branches(backend, account.id).reservations()),
@@ -62,9 +62,9 @@ def export_document(backend: Backend, account: Account) -> Iterator[bytes]:
 class _AccountData:
     """Later sections cover only the suites and runs that earlier ones listed, whatever is added meanwhile."""
 
-    def __init__(self, backend: Backend, account_id: str) -> None:
-        self._backend, self._account_id = backend, account_id
-        self._suites = SuiteStore(backend.table, account_id)
+    def __init__(self, backend: Backend, account: Account) -> None:
+        self._backend, self._account, self._account_id = backend, account, account.id
+        self._suites = SuiteStore(backend.table, account.id)
         self._run_ids: dict[str, list[str]] = {}
 
     def suites(self) -> Iterator[bytes]:
@@ -85,8 +85,8 @@ class _AccountData:
                     yield from lines_of(reader.view(suite_id, run_id))
 
     def marks(self, view: StoredRun) -> Iterator[bytes]:
-        marks = MarkStore(self._backend.table, view.record.job).all()
-        return _within(view, (to_json(mark) for mark in marks if mark.case_id not in view.gone))
+        marks = Marks(self._backend, self._account, view.run.suite_id, view.run.id).set_here()
+        return _within(view, map(to_json, marks))
 
     def attachments(self) -> Iterator[bytes]:
         for suite_id in self._run_ids:

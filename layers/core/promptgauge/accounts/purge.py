@@ -161,7 +161,7 @@ class PurgeSteps(LeasedSteps[PurgeRecord]):
 
     def _erase(self, view: StoredRun, indexes: list[int]) -> Iterator[int]:
         frozen, marks = view.frozen, MarkStore(self.backend.table, view.record.job)
-        marks.delete([mark.position for mark in marks.all() if mark.case_id in view.gone])
+        marks.delete(mark for mark in marks.all() if mark.case_id in view.gone)
         at_once = max(1, _ERASED_A_PART // frozen.manifest.results_a_case)
         for start in range(0, len(indexes), at_once):
             part = indexes[start : start + at_once]

@@ -16,6 +16,7 @@ from promptgauge.model.service.plan import Plan
 from promptgauge.runs.branches import Branches
 from promptgauge.runs.marks import Marks
 from promptgauge.runs.reader import RunReader
+from promptgauge.runs.review import ReviewQueue
 from promptgauge.suites.attachments import Attachments
 from promptgauge.suites.imports import Imports
 from promptgauge.suites.suites import Suites
@@ -115,7 +116,11 @@ def imports(suite_id: str) -> Imports:
 
 
 def marks(suite_id: str, run_id: str) -> Marks:
-    return Marks(current_backend(), current_account(), suite_id, run_id)
+    return Marks(current_backend(), current_account(), suite_id, run_id, current_caller().member.email)
+
+
+def review(suite_id: str, run_id: str) -> ReviewQueue:
+    return ReviewQueue(marks(suite_id, run_id))
 
 
 def runs() -> RunReader:

@@ -19,6 +19,7 @@ from promptgauge.model.inputs.attachment import MAX_UPLOAD_BYTES
 from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.results.preference import Judging
+from promptgauge.model.results.review import Mark, Review
 from promptgauge.model.results.run import Progress, Run
 from promptgauge.reports.files.write import replace_file
 from promptgauge.storage.repositories.layout import checked
@@ -119,6 +120,21 @@ class Client:
         route = f"{run_route(candidate or baseline)}/compare"
         query = {"metric": metric, "lowerIsBetter": "true" if lower_is_better else None}
         return received(Comparison, self.api.get(route, baseline=baseline.id if candidate else None, **query))
+
+    def marks(self, run: Run) -> Iterator[Mark]:
+        """Everyone's, with those that followed an identical output from an earlier run."""
+        return (received(Mark, item) for item in self._items(f"{run_route(run)}/marks"))
+
+    def mark(
+        self, run: Run, position: int, passed: bool, comment: str | None = None, *, in_queue: bool = False
+    ) -> None:
+        """`in_queue` is for the result that `review` offered. Only such marks correct a pass rate."""
+        place = f"review/{position:d}" if in_queue else f"results/{position:d}/mark"
+        self.api.send("PUT", f"{run_route(run)}/{place}", {"passed": passed, "comment": comment})
+
+    def review(self, run: Run, *, unmarked: bool = False) -> Review:
+        """Your next result to mark, the corrected pass rates, and how far people agree."""
+        return received(Review, self.api.get(f"{run_route(run)}/review", unmarked="true" if unmarked else None))
 
     def enhance(self, prompt: str) -> str:
         return str(self.api.send("POST", "/api/enhancements", {"prompt": prompt})["prompt"])

@@ -4,7 +4,7 @@ accounts/A                     suite/S, cases-in/S, runs-in/S, source/…, suite
                                key/K, session/…, reservation/…,
                                export/E, download/D, purge/A, sweep/W, sweep-spec/W, iteration/W/N
 accounts/A/gone                tombstones
-accounts/A/suites/S            case/C, run/R, upload/U/N, mark/R/N, file/F, import/F, hide/F,
+accounts/A/suites/S            case/C, run/R, upload/U/N, mark/R/N[-author], file/F, import/F, hide/F,
                                judging/J, preference/J/N-N
                                push/P, push-of/R, on-branch/…/R
 accounts/A/suites/S/runs/R     results by position; blobs: spec, cases/N, scores/N
