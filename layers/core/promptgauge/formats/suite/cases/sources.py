@@ -101,9 +101,7 @@ class Sources:
 
     def _without_code(self, drafts: Iterable[CaseDraft]) -> Iterator[CaseDraft]:
         for draft in drafts:
-            is_only_data = (
-                not draft.checks and draft.options.keys() <= _COLUMN_ROLES and "transform" not in draft.fields
-            )
+            is_only_data = not (draft.checks or draft.fields) and draft.options.keys() <= _COLUMN_ROLES
             if not is_only_data and (code := next(_code_in(draft), None)):
                 draft.options.pop("transformVars", None)  # it would run as the case is made
                 cause = f"a row may use {code} only when a suite file lists its dataset under 'tests'"
