@@ -191,3 +191,31 @@ def test_a_deployment_is_sent_a_runs_files_and_turns(run, cli, fake, tmp_path, m
     assert [b64decode(each["data"]) for each in exported["attachments"]] == [RED]
     assert len(exported["results"][0]["turns"]) == 2
     assert '<img src="data:image' in (cli.path / "report.html").read_text()
+
+
+def test_a_push_says_which_files_it_leaves_out(run, cli, fake, tmp_path, monkeypatch):
+    (cli.path / "large.png").write_bytes(BLUE + bytes(3 << 20))
+    with served(tmp_path / "deployment", fake) as deployment:
+        owner = deployment.user("owner")
+        monkeypatch.setenv("PROMPTGAUGE_API_KEY", owner.key)
+
+        done, _ = run(
+            [PHOTO, {"description": "Scan", "vars": {"photo": "file://large.png"}}], "--push", owner.http.base_url
+        )
+
+        exported = deployment.client().get(owner.export()["downloadUrl"]).json()
+
+    note = "The push left out 1 file, that of the case 'Scan', since a deployment takes up to 3 MB."
+    assert (done.exit_code, note in done.output, exported["runs"][0]["notes"]) == (0, True, [note])
+    assert [b64decode(each["data"]) for each in exported["attachments"]] == [RED]
+
+
+def test_an_app_that_reports_its_prompt_does_not_store_the_image_again(cli):
+    (cli.path / "red.png").write_bytes(RED)
+    reply = '{"output": "Red", "messages": [{"role": "user", "content": prompt}]}'
+    (cli.path / "app.py").write_text(f"def call_api(prompt, options, context):\n    return {reply}")
+
+    _, document = cli.evaluate([PHOTO], prompts=["See {{photo}}"], providers=["file://app.py"])
+
+    [asked] = json.loads(document["results"][0]["transcript"][0]["content"])
+    assert asked["content"][1] == {"type": "image_url", "image_url": {"url": "[image/png file]"}}

@@ -1,5 +1,8 @@
 """Scripted turns and the simulated user, from a suite file."""
 
+import json
+import re
+
 import pytest
 
 from tests.support.cases import refusal, statuses, verdict
@@ -107,6 +110,54 @@ def test_a_turn_sees_its_own_steps_and_the_test_sees_each_once(cli):
     assert (statuses(document), steps) == (["passed"], ["user", "find", "assistant", "user", "refund", "assistant"])
 
 
+REACTING = """
+def call_api(prompt, options, context):
+    said, history = context["vars"]["input"], context["messages"]
+    if options["config"].get("rewrites"):
+        history = [message | {"content": "Q"} if message["role"] == "user" else message for message in history]
+    done = [
+        {"role": "assistant", "tool_calls": [{"name": said}]},
+        {"role": "user", "content": f"Observation: {said} is done"},
+        {"role": "assistant", "content": "Done"},
+    ]
+    return {"messages": history + done, "context": [{"id": said, "text": "A passage"}]}
+"""
+
+
+@pytest.mark.parametrize("rewrites", [False, True])
+def test_a_turn_keeps_its_passages_and_the_calls_before_an_apps_own_user_message(cli, rewrites):
+    (cli.path / "agent.py").write_text(REACTING)
+    first = {"user": "find", "assert": [{"type": "retrieval", "value": ["find"]}]}
+    second = {"user": "delete", "assert": [{"type": "not-trajectory:tool-used", "value": "delete"}]}
+    whole = [
+        {"type": "trajectory:tool-sequence", "value": {"mode": "exact", "steps": ["find", "delete", "find"]}},
+        {"type": "retrieval", "value": ["find"], "config": {"k": 1}},
+    ]
+    tests = [{"turns": [first, second, "find"], "assert": whole}, {"turns": ["other", "find"], "assert": whole[1:]}]
+
+    _, document = run(
+        cli, tests, "-o", "r.html", providers=[{"id": "file://agent.py", "config": {"rewrites": rewrites}}]
+    )
+
+    verdicts = [[check["passed"] for check in result["checks"]] for result in document["results"]]
+    assert verdicts == [[True, False, True, True], [True]]
+    turns = re.findall(r'small">Turn (\d)</span>\s*(<span class="badge is-failed)?', (cli.path / "r.html").read_text())
+    assert [(number, bool(failing)) for number, failing in turns[:3]] == [("1", False), ("2", True), ("3", False)]
+
+
+def test_a_conversation_that_breaks_off_is_not_cheaper(cli, fake):
+    paid = {"content": "ok", "cost": 1.0}
+    fake.script(refusal(400, "No."), model="acme/broken", contains="second")
+    fake.script(paid)
+    tests = [{"turns": [f"first {n}", "second"]} for n in range(12)]
+    tests.append({"turns": ["only"]})
+    run(cli, tests, providers=["acme/small", "acme/broken"])
+
+    [compared] = json.loads(cli("compare", "latest", "--metric", "cost", "--json").stdout)["comparisons"]
+
+    assert (compared["verdict"], compared["improved"]) == ("inconclusive", [])
+
+
 def test_a_conversations_messages_are_no_evidence_that_no_tool_was_used(cli):
     unused = [{"type": "not-trajectory:tool-used", "value": "refund"}]
 
@@ -130,6 +181,10 @@ def test_the_cost_cap_stops_between_turns_and_a_resume_pays_only_for_the_rest(cl
     model = {"id": "acme/small", "config": {"inputCost": 1e-9, "outputCost": 1e-9}}
     done, document = run(cli, [{"turns": [turn(text, "ok") for text in "abcd"]}], "--max-cost", 2, providers=[model])
     assert (done.exit_code, statuses(document), fake.stats.requests) == (100, ["pending"], 2)
+    cli("show", "latest", "-o", "r.xml", "-o", "r.html")
+    assert "1 conversation stopped between turns." in done.output
+    assert "The run ended before this conversation did." in (cli.path / "r.xml").read_text()
+    assert "2 turns so far." in (cli.path / "r.html").read_text()
 
     resumed = cli("eval", "--resume", "--max-cost", 10)
 

@@ -55,3 +55,13 @@ def test_a_refused_file_is_explained_and_not_attached(pro, files, content, varia
     reply = attach(pro, files, content, variable)
 
     assert (reply.status_code, cause in reply.text, addresses(reply)) == (400, True, [])
+
+
+def test_compare_shows_a_moved_cases_image(pro, files, fake):
+    suite, shown = files.partition("/cases/")[0], addresses(attach(pro, files, picture()))
+    fake.script("no idea", "the question is easy")
+    baseline, candidate = (pro.run(suite, "a/b").rpartition("/")[2] for _ in range(2))
+
+    page = pro.get("/app/compare", params={"baseline": baseline, "candidate": candidate})
+
+    assert (addresses(page), len(shown)) == (shown, 2)

@@ -20,8 +20,10 @@ def command(run: str, remote: str, config: str | None, label: str | None, env_fi
     from promptgauge.library.local.data_folder import DataFolder
     from promptgauge.library.local.sharing import push
     from promptgauge.model.results.git import label_of
+    from promptgauge_cli.running import say_note
 
     data = DataFolder(read_env(env_file))
     view = data.find(run)
     view.run.label = label_of(label) or view.run.label
-    click.echo(push(remote, data, view, suite_source(EvalRequest(config=config)) if config else None).address)
+    source = suite_source(EvalRequest(config=config)) if config else None
+    click.echo(push(remote, data, view, say_note, source).address)

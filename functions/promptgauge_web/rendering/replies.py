@@ -97,9 +97,9 @@ def run_address(run: Run) -> str:
     return f"{suite_address(run.suite_id)}/runs/{run.id}"
 
 
-def _file_url(reference: str, ending: str = "") -> str | None:
-    """In the suite that this page belongs to, if it belongs to one."""
-    suite = re.match(rf"{HOME}/[^/]+", current_event().path)
+def _file_url(reference: str, suite_id: str | None = None, ending: str = "") -> str | None:
+    """In that suite, or else in the one that this page belongs to."""
+    suite = re.match(rf"{HOME}/[^/]+", suite_address(suite_id) if suite_id else current_event().path)
     return f"{suite[0]}/attachments/{reference.removeprefix(PREFIX)}{ending}" if suite else None
 
 

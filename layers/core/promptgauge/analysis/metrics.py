@@ -22,8 +22,9 @@ _BUILT_IN: dict[Metric, Callable[[Score], float | None]] = {
     "pass": lambda row: PASS_VALUES.get(row.status),
     "score": lambda row: row.score if row.status in PASS_VALUES else None,
     "judge": attrgetter("judge_score"),
-    "cost": attrgetter("cost_usd"),
-    "latency": attrgetter("latency_ms"),
+    # A conversation that broke off has those of its first turns, and would pass for cheap and quick.
+    "cost": lambda row: row.cost_usd if row.answered else None,
+    "latency": lambda row: row.latency_ms if row.answered else None,
 }
 
 

@@ -114,8 +114,10 @@ def _stopped_short(run: Run) -> Iterator[str]:
 def _unsettled(summary: Summary) -> Iterator[str]:
     if summary.errors:
         yield f"{summary.errors:,} of {count(summary.total, 'result')} ended in an error."
-    if summary.pending:
-        yield f"{count(summary.pending, 'result')} never reached the judge."
+    if summary.paused:
+        yield f"{count(summary.paused, 'conversation')} stopped between turns."
+    if waiting := summary.pending - summary.paused:
+        yield f"{count(waiting, 'result')} never reached the judge."
     # Beside checks the judge's score is only a signal. Without them, it is all that the run measures.
     if unjudged := sum(variant.judge_errors for variant in summary.variants if not variant.graded):
         has_checks = summary.errors > summary.unanswered or summary.pending

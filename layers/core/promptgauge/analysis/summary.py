@@ -66,6 +66,7 @@ def summarise(
         pending=sum(one.pending for one in summaries),
         truncated=sum(one.truncated for one in summaries),
         unanswered=sum(tally.unanswered for tally in tallies.values()),
+        paused=sum(tally.paused for tally in tallies.values()),
         variants=summaries,
         comparison=next(filter(None, comparisons), None),
         unsliced_keys=slices.unsliced if slices else [],

@@ -60,7 +60,7 @@ class VariantTally:
         self._judge_cost: float | None = None
         self._cost = 0.0
         self._priced = self._cached = self._judge_errors = self._flaky_count = 0
-        self._truncated = self.unanswered = 0
+        self._truncated = self.unanswered = self.paused = 0
         self._repeated = RepeatedPasses()
         self._flaky: list[FlakyCase] = []
         self._fields, self._classes = FieldTally(), ClassTally()
@@ -104,11 +104,13 @@ class VariantTally:
         self._statuses[row.status] += 1
         self._cached += row.cached
         self._truncated += row.truncated
-        self.unanswered += not row.answered
+        if not row.answered:
+            self.paused += row.status == "pending"
+            self.unanswered += row.status != "pending"
         self._judge_errors += row.judge_failed
         if row.fault:
             self._faults[row.fault] += 1
-        if row.latency_ms is not None:
+        if row.latency_ms is not None and row.answered:
             self._latencies[row.latency_ms] += 1
         if row.total_tokens is not None:
             self._tokens = (self._tokens or 0) + row.total_tokens

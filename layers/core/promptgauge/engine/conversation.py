@@ -15,7 +15,7 @@ from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.variant import Message
 from promptgauge.model.results.result import OF_A_TURN, Result, TurnResult
 from promptgauge.model.results.run import Slot
-from promptgauge.model.transcript import MessageStep, Step
+from promptgauge.model.transcript import MessageStep, Step, content_text
 from promptgauge.sandbox.errors import ScriptFailed
 from promptgauge.templates.conversations import as_dialogue, history_of, opening_of
 from promptgauge.templates.prompts import each_string
@@ -94,9 +94,11 @@ def _add(reply: Result, said: str, result: Result, turns: list[TurnResult]) -> N
     user, transcript = turns[-1].user, result.transcript or []
     turn = turns[-1] = TurnResult(user=user, **{name: getattr(reply, name) for name in OF_A_TURN})
     turn.transformed = None if said == reply.output else said
+    # The last reply, as it joined the history and as the app had it.
+    before = [turns[-2].reply, *[*_texts(transcript, "assistant").values()][-1:]] if len(turns) > 1 else []
     transcript.append(MessageStep(type="message", role="user", content=user))
     start = len(transcript)
-    transcript += _since(user, reply.transcript or [])
+    transcript += _since(user, reply.transcript or [], before)
     turn.steps = None if reply.transcript is None else (start, len(transcript))
     last = transcript[-1]
     if not (isinstance(last, MessageStep) and last.role == "assistant"):
@@ -112,8 +114,22 @@ def _add(reply: Result, said: str, result: Result, turns: list[TurnResult]) -> N
         setattr(result, name, getattr(reply, name))
 
 
-def _since(said: str, steps: list[Step]) -> list[Step]:
-    """An app may report the history that it was sent, with its earlier turns, before what it did now."""
-    asked = [n for n, step in enumerate(steps) if isinstance(step, MessageStep) and step.role == "user"]
-    own = [n for n in asked if said in str(getattr(steps[n], "content", ""))] or asked
-    return steps[own[-1] + 1 :] if own else steps
+def _since(said: str, steps: list[Step], before: list[str | None]) -> list[Step]:
+    """An app may report the history that it was sent before what it did now, and may add user messages of its own."""
+    asked, replies = _texts(steps, "user"), _texts(steps, "assistant")
+    if not asked:
+        return steps
+    history = max((n for n, text in replies.items() if text in before and n < max(asked)), default=-1)
+    new = [n for n in asked if n > history]
+    # Where the app has reworded what was said, a guess must not cost a call.
+    first_call = next((n for n in range(new[0], len(steps)) if steps[n].type == "tool"), len(steps))
+    reworded = [n for n in new if n < first_call and said in asked[n]]
+    start = ([n for n in new if asked[n] == said][-1:] or reworded or new)[0]
+    # Passages, and calls that a span has timed, are never history, wherever they stand.
+    own = [step for step in steps[:start] if step.type == "retrieval" or (step.type == "tool" and step.started_at)]
+    return own + steps[start + 1 :]
+
+
+def _texts(steps: list[Step], role: str) -> dict[int, str]:
+    messages = ((n, step) for n, step in enumerate(steps) if isinstance(step, MessageStep))
+    return {n: content_text(step.content) for n, step in messages if step.role == role}

@@ -14,15 +14,21 @@ _UNKNOWN = (
 )
 
 
-async def passages_of(spec: CheckSpec, subject: CheckInput) -> list[Passage]:
-    """From the check's `contextTransform`, or else the reply, or else the variable `context`. In rank order."""
+async def passages_of(spec: CheckSpec, subject: CheckInput, *, ranked: bool = False) -> list[Passage]:
+    """From the check's `contextTransform`, or else the reply, or else the variable `context`. In rank order.
+
+    Each turn of a conversation has its own ranks, so `ranked` takes only the latest turn that retrieved.
+    """
     if spec.context_transform:
         try:
             return _read((await subject.untransformed().transformed(spec.context_transform)).output, "contextTransform")
         except ScriptFailed as error:  # it says nothing of the answer, so it cannot fail it
             raise NoVerdict(f"contextTransform: {error.detail}") from error
-    if steps := [step for step in subject.result.transcript or () if isinstance(step, RetrievalStep)]:
-        return [passage for step in steps for passage in step.documents]
+    transcript, turns = subject.result.transcript or [], subject.result.turns
+    parts = [transcript[slice(*turn.steps)] for turn in turns if turn.steps] if ranked and turns else [transcript]
+    for part in reversed(parts):
+        if steps := [step for step in part if isinstance(step, RetrievalStep)]:
+            return [passage for step in steps for passage in step.documents]
     if (given := subject.case.variables.get("context")) is None:
         raise NoVerdict(_UNKNOWN)
     return _read(given, "The variable `context`")

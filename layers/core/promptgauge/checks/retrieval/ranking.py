@@ -28,7 +28,7 @@ class Retrieval(Check):
             raise InvalidInput(f"its config takes only `k`, not {quoted(min(unknown))}.")
 
     async def decide(self, subject: CheckInput) -> CheckVerdict:
-        passages = await passages_of(self.spec, subject)
+        passages = await passages_of(self.spec, subject, ranked=True)
         # Several chunks of one document take one rank. A bare text stands for its own id.
         ranked = list(dict.fromkeys(passage.text if passage.id is None else passage.id for passage in passages))
         if _are_prose(ranked) and all(passage.id is None for passage in passages) and not _are_prose([*self.relevant]):

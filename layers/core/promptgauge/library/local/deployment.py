@@ -34,12 +34,12 @@ def ask_deployment(
     return sharing.run_at(named, env) if is_address else None
 
 
-def pushed(url: str, data: DataFolder, outcome: Outcome) -> Outcome:
+def pushed(url: str, data: DataFolder, outcome: Outcome, on_note: Callable[[str], None]) -> Outcome:
     """The outcome with its address there."""
     from promptgauge.library.local.sharing import link_to, push
 
     try:
-        there = push(url, data, outcome.view, local=outcome.local)
+        there = push(url, data, outcome.view, on_note, local=outcome.local)
     except PromptgaugeError as refusal:
         kept = f"The run is kept here. To push it: promptgauge push {outcome.run.id} --remote URL"
         refusal.detail = f"{refusal.detail}\n{kept}"

@@ -146,7 +146,7 @@ class Runner:
 
     def shared(self, outcome: Outcome) -> Outcome:
         """Pushes it if that was asked for, and adds its address."""
-        return pushed(self.push, self.data, outcome) if self.push else outcome
+        return pushed(self.push, self.data, outcome, self.on_note) if self.push else outcome
 
     def pairwise_judge(self, evaluation: Evaluation, *, extend_recording: bool = False) -> "PairwiseJudge":
         from promptgauge.library.local.pairwise import PairwiseJudge

@@ -3,26 +3,22 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
 from promptgauge.analysis.metrics import PREFERENCE
 from promptgauge.library.checkout import checkout_of
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.remote.attachments import send_attachments
 from promptgauge.library.remote.connection import Connection, received
 from promptgauge.library.remote.push import check_push, push_run, pushable_cases
 from promptgauge.library.remote.run import RemoteRun
 from promptgauge.library.remote.suites import open_suite
 from promptgauge.model.errors import NotFound, SetupError, StorageError
 from promptgauge.model.evaluation import Evaluation
-from promptgauge.model.inputs.attachment import MAX_UPLOAD_BYTES, attachments_in, usable
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.secrets import secrets_in
-from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.layout import checked
 
 # Stand-in keys such as `ollama` or `placeholder` are also ordinary words, which must not be cut from outputs.
@@ -58,7 +54,12 @@ def run_at(address: str, env: Mapping[str, str]) -> RemoteRun:
 
 
 def push(
-    url: str, data: DataFolder, view: RunView, source: str | None = None, local: LocalAccess | None = None
+    url: str,
+    data: DataFolder,
+    view: RunView,
+    on_note: Callable[[str], None],
+    source: str | None = None,
+    local: LocalAccess | None = None,
 ) -> RemoteRun:
     """`source` names its suite, in place of the one that it has in this machine's store."""
     run, cases, description, folder = view.run, pushable_cases(view), "", str(Path.cwd())
@@ -76,22 +77,13 @@ def push(
     with connect(url, data.env) as api:
         check_push(api, cases, run.git)
         suite_id = open_suite(api, source, run.suite_name, description, cases, folder)
-        if isinstance(view, StoredRun):
-            files = {name for case in view.cases() for name in usable(attachments_in(case.variables))}
-            send_attachments(api, suite_id, sorted(files), partial(_sendable, view))
-        return RemoteRun(api, push_run(api, suite_id, view, cases, _secrets(env, local)))
+        return RemoteRun(api, push_run(api, suite_id, view, cases, _secrets(env, local), on_note))
 
 
 def _secrets(env: Mapping[str, str], local: LocalAccess | None) -> set[str]:
     """A case's variable can take one from the environment, and an app can repeat one in its output."""
     found = secrets_in([env, list(local.bound.values()) if local else []])
     return {secret for secret in found if len(secret) >= _MIN_SECRET_CHARS and not secret.isdigit()}
-
-
-def _sendable(view: StoredRun, reference: str) -> bytes | None:
-    """A file that is too large for a deployment is only named there, and does not hold its run back."""
-    content = view.attachments.content(reference)
-    return content if content and len(content) <= MAX_UPLOAD_BYTES else None
 
 
 def link_to(there: RemoteRun, baseline: RunView | None, rules: GateRules) -> str:

@@ -1,6 +1,6 @@
 """Sends a finished run to a deployment."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 
 from promptgauge.library.remote.attachments import send_attachments
@@ -11,6 +11,7 @@ from promptgauge.model.inputs.attachment import MAX_UPLOAD_BYTES, attachments_in
 from promptgauge.model.results.run import Run, RunView
 from promptgauge.model.secrets import redacted
 from promptgauge.model.shape import Shape
+from promptgauge.model.wording import count, one_line
 from promptgauge.runs.view import StoredRun
 
 # As JSON within a Lambda's event, a character can take four bytes or more.
@@ -28,16 +29,19 @@ def pushable_cases(view: RunView) -> int:
     return sum(1 for _ in view.cases())
 
 
-def push_run(api: Connection, suite_id: str, view: RunView, cases: int, secrets: Collection[str]) -> Run:
+def push_run(
+    api: Connection, suite_id: str, view: RunView, cases: int, secrets: Collection[str], on_note: Callable[[str], None]
+) -> Run:
     """Returns the run as it is there."""
     suite_route = f"/api/evaluations/{suite_id}"
-    if isinstance(view, StoredRun):  # a results file holds no images
-        _send_files(api, suite_id, view)
+    run = view.run.model_copy()
+    if note := _send_files(api, suite_id, view):
+        run.notes = [*run.notes, note]
+        on_note(note)
     upload, sent = f"{suite_route}/uploads/{new_id()}", 0
     for text in _parts(chain([view.spec], view.cases(), view.results()), secrets):
         api.send("PUT", f"{upload}/parts/{sent}", {"text": text})
         sent += 1
-    run = view.run.model_copy()
     if run.summary:  # the deployment works out the rest for itself
         run.summary = run.summary.model_copy(update={"variants": []})
     push = api.send("POST", f"{upload}/pushes", {"run": run, "cases": cases, "parts": sent})
@@ -50,15 +54,25 @@ def push_run(api: Connection, suite_id: str, view: RunView, cases: int, secrets:
     return received(Run, api.get(f"{suite_route}/runs/{push['runId']}"))
 
 
-def _send_files(api: Connection, suite_id: str, view: StoredRun) -> None:
-    """A file that is too large for the deployment stays here: the run has been paid for, and is whole without it."""
+def _send_files(api: Connection, suite_id: str, view: RunView) -> str | None:
+    """Says which stay here. They do not hold the run back: it has been paid for, and is whole without them."""
+    cases = {each: case.name for case in view.cases() for each in usable(attachments_in(case.variables))}
+    left_out: list[str] = []
 
     def if_it_fits(reference: str) -> bytes | None:
-        content = view.attachments.content(reference)
-        return content if content and len(content) <= MAX_UPLOAD_BYTES else None
+        content = view.attachments.content(reference) if isinstance(view, StoredRun) else None
+        if content and len(content) <= MAX_UPLOAD_BYTES:
+            return content
+        left_out.append(reference)
+        return None
 
-    references = {each for case in view.cases() for each in usable(attachments_in(case.variables))}
-    send_attachments(api, suite_id, sorted(references), if_it_fits)
+    send_attachments(api, suite_id, cases, if_it_fits)
+    if not left_out:
+        return None
+    limit = f"a deployment takes up to {MAX_UPLOAD_BYTES >> 20} MB"
+    cause = limit if isinstance(view, StoredRun) else "a results file holds no images or PDFs"
+    first = f"{'that' if len(left_out) == 1 else 'such as that'} of the case {one_line(cases[left_out[0]], 80)!r}"
+    return f"The push left out {count(len(left_out), 'file')}, {first}, since {cause}."
 
 
 def _parts(documents: Iterable[Shape], secrets: Collection[str]) -> Iterator[str]:

@@ -109,6 +109,8 @@ class Summary(Shape):
     truncated: int = 0
     # Of the errors, those that have no output. The rest are checks that reached no verdict.
     unanswered: int = 0
+    # Of the pending, the conversations that stopped between turns. The rest wait for a judge.
+    paused: int = 0
     variants: list[VariantSummary]
     # Each later variant against the first, listing only the first few cases that moved.
     comparison: Comparison | None = None

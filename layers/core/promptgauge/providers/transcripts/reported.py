@@ -13,8 +13,8 @@ from promptgauge.providers.transcripts.messages import mappings, steps_of_messag
 from promptgauge.sandbox.worker import plain
 
 MAX_METRICS = 200
-# An app may report the image that it was sent, which is stored already.
-_FILE_DATA = re.compile(rb'("(?:url|image_url|file_data)":)"data:([\w/.+-]{1,100});base64,[\w+/=]*+"')
+# An app may report the image that it was sent, which is stored already: as a part, or within its prompt's JSON.
+_FILE_DATA = re.compile(rb'("(?:url|image_url|file_data)\\?": ?\\?")data:([\w/.+-]{1,100});base64,[\w+/=]*+')
 _MAX_METRIC = 1e100
 _MAX_METRIC_NAME_CHARS = 200
 
@@ -93,7 +93,7 @@ def _as_json(value: Any) -> Any:
             if "surrogate" not in str(problem):
                 raise
             data = encode(value)
-        data = _FILE_DATA.sub(rb'\1"[\2 file]"', data) if b";base64," in data else data
+        data = _FILE_DATA.sub(rb"\1[\2 file]", data) if b";base64," in data else data
         check_size(len(data))
         return from_json(data)
     except (TypeError, ValueError, RecursionError):

@@ -62,7 +62,8 @@ def _outcome(result: Result) -> str:
     if result.status == "ungraded":
         return '<skipped message="This case has no checks."/>'
     tag = "failure" if result.status == "failed" else "error"
-    reason = "The run ended before this output was judged." if result.status == "pending" else reason_of(result)
+    unfinished = "this conversation did" if result.is_paused else "this output was judged"
+    reason = f"The run ended before {unfinished}." if result.status == "pending" else reason_of(result)
     details = f"{reason}\n{traceback_of(result)}".rstrip("\n")
     return f'<{tag} message="{_attribute(reason)}">{_text(details)}</{tag}>'
 

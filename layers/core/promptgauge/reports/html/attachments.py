@@ -32,11 +32,11 @@ def attached_to(case: Case) -> list[ShownFile]:
     ]
 
 
-def inline_thumbnails(view: RunView) -> Callable[[str], str | None]:
+def inline_thumbnails(view: RunView) -> Callable[[str, str | None], str | None]:
     """Gives a thumbnail as a data URL. A results file has none."""
 
     @lru_cache(maxsize=64)
-    def address(reference: str) -> str | None:
+    def address(reference: str, _suite_id: str | None) -> str | None:
         small = view.thumbnail(reference) if isinstance(view, _HasThumbnails) else None
         return f"data:image/jpeg;base64,{b64encode(small).decode()}" if small else None
 

@@ -55,7 +55,7 @@ def environment(*folders: Path, **names: Any) -> Environment:
     return Environment(
         loader=load,
         filters=filters,
-        globals={"file_url": lambda _: None, "thumbnail_url": lambda _: None, **names},
+        globals={"file_url": lambda *_: None, "thumbnail_url": lambda *_: None, **names},
         auto_escape_callback=lambda name: "html",
         trim_blocks=True,
         lstrip_blocks=True,

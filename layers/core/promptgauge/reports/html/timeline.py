@@ -3,6 +3,7 @@
 from typing import Any
 
 from promptgauge.checks.json_values import as_data
+from promptgauge.model.inputs.attachment import labelled
 from promptgauge.model.results.result import Result
 from promptgauge.model.transcript import MessageStep, Step, ToolStep, content_text
 from promptgauge.model.wording import clipped, count
@@ -20,8 +21,11 @@ def timeline(result: Result, limit: int | None = None) -> list[dict[str, Any]]:
     described = [_described(step) for step in steps]
     each = limit and max(4 * limit // (sum(len(parts) for _, parts in described) or 1), _LEAST_CHARS)
     rows, turn = [], 0
-    for step, (title, parts) in zip(steps, described, strict=True):
-        opens_turn = bool(result.turns) and isinstance(step, MessageStep) and step.role == "user"
+    # An app may write messages of its own in the user's role.
+    its_own = {number for each in result.turns or () if each.steps for number in range(*each.steps)}
+    for number, (step, (title, parts)) in enumerate(zip(steps, described, strict=True)):
+        from_user = isinstance(step, MessageStep) and step.role == "user" and number not in its_own
+        opens_turn = bool(result.turns) and from_user
         turn += opens_turn
         rows.append(
             {
@@ -41,7 +45,7 @@ def timeline(result: Result, limit: int | None = None) -> list[dict[str, Any]]:
 
 def _described(step: Step) -> tuple[str, list[tuple[str, str]]]:
     if isinstance(step, MessageStep):
-        return step.role.capitalize(), [("", content_text(step.content))]
+        return step.role.capitalize(), [("", labelled(content_text(step.content)))]
     if isinstance(step, ToolStep):
         parts = {"Arguments": step.arguments, "Result": step.result, "Error": step.error}
         return step.name, [(label, _text(value)) for label, value in parts.items() if value is not None]
