@@ -109,7 +109,7 @@ class Window:
         async with self._flushing:
             for position, (case, result) in self._backlog.items():
                 self._note(case, result)
-                self._unstored[position] = self._view.store.item(result)
+                self._unstored[position] = self._view.store.item(result, case)
             self._backlog, self._backlog_chars = {}, 0
             if self._unstored:
                 await in_thread(partial(self._put_all, [*self._unstored.values()]))

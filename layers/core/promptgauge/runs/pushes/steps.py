@@ -109,7 +109,7 @@ class PushSteps(LeasedSteps[PushRecord]):
             if size > _WRITE_BYTES:
                 self._put_all(items)
                 items, size = [], 0
-            items.append(view.store.item(result))
+            items.append(view.store.item(result, case))
             size += len(items[-1].body)
         self._put_all(items)
         view.store.put_scores(window, scores)

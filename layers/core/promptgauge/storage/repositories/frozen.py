@@ -15,6 +15,7 @@ from promptgauge.model.service.job import Job
 from promptgauge.model.shape import Shape
 from promptgauge.storage.backends.blobs import FORMAT_LINE, Blobs, read_documents
 from promptgauge.storage.repositories.layout import run_path
+from promptgauge.storage.repositories.shared_texts import SharedTexts
 
 _CHUNK_BYTES = 1 << 19
 
@@ -52,6 +53,7 @@ class Frozen:
     def __init__(self, blobs: Blobs, job: Job) -> None:
         self._blobs = blobs
         self._path = run_path(job.account_id, job.suite_id, job.id)
+        self._shared = SharedTexts(blobs, self._path)
         self._open: tuple[int, list[bytes]] = (-1, [])
         self._latest: tuple[int, Case | None] = (-1, None)
 
@@ -70,12 +72,13 @@ class Frozen:
         """Returns the chunks' bounds."""
         bounds, size = [0], 0
         lines: list[bytes] = []
-        for case in cases:
+        for case in self._shared.collecting(cases):
             if size >= _CHUNK_BYTES:
                 self._put_chunk(len(bounds) - 1, lines)
                 bounds.append(bounds[-1] + len(lines))
                 lines, size = [], 0
-            lines.append(Case.__pydantic_serializer__.to_json(case, by_alias=True, exclude_defaults=True))
+            line = Case.__pydantic_serializer__.to_json(case, by_alias=True, exclude_defaults=True)
+            lines.append(self._shared.shortened(line, case))
             size += len(lines[-1])
         self._put_chunk(len(bounds) - 1, lines)
         return [*bounds, bounds[-1] + len(lines)]
@@ -84,7 +87,7 @@ class Frozen:
         """Quick when indexes come in order."""
         if index != self._latest[0]:
             number = bisect_right(self.manifest.bounds, index) - 1
-            line = self._chunk(number)[index - self.manifest.bounds[number]]
+            line = self._shared.restored(self._chunk(number)[index - self.manifest.bounds[number]])
             try:
                 self._latest = (index, Case.model_validate_json(line, extra="ignore") if line else None)
             except ValidationError:
@@ -96,7 +99,7 @@ class Frozen:
 
     def lines(self) -> Iterator[bytes]:
         for number in range(len(self.manifest.bounds) - 1):
-            yield from filter(None, self._chunk(number))
+            yield from map(self._shared.restored, filter(None, self._chunk(number)))
 
     def erased(self) -> int:
         return self.manifest.cases - sum(1 for _ in self.lines())
@@ -104,12 +107,17 @@ class Frozen:
     def ids(self) -> Iterator[tuple[str, int]]:
         """Each case's id, with its index."""
         for number, first in enumerate(self.manifest.bounds[:-1]):
-            yield from ((from_json(line)["id"], index) for index, line in enumerate(self._chunk(number), first) if line)
+            lines = enumerate(map(self._shared.restored, self._chunk(number)), first)
+            yield from ((from_json(line)["id"], index) for index, line in lines if line)
 
     def indexes_of(self, case_ids: Collection[str]) -> list[int]:
         return [index for case_id, index in self.ids() if case_id in case_ids]
 
-    def erase(self, indexes: Iterable[int]) -> None:
+    def erase(self, indexes: Collection[int]) -> None:
+        going = set(indexes)
+        self._shared.keep_only(
+            case for index in range(self.manifest.cases) if index not in going and (case := self.case(index))
+        )
         for number, within in groupby(indexes, lambda index: bisect_right(self.manifest.bounds, index) - 1):
             lines = self._chunk(number)
             for index in within:

@@ -7,7 +7,7 @@ accounts/A/gone                tombstones
 accounts/A/suites/S            case/C, run/R, upload/U/N, mark/R/N[-author], file/F, import/F, hide/F,
                                judging/J, preference/J/N-N
                                push/P, push-of/R, on-branch/…/R
-accounts/A/suites/S/runs/R     results by position; blobs: spec, cases/N, scores/N
+accounts/A/suites/S/runs/R     results by position; blobs: spec, cases/N, texts, scores/N
 directory                      account/A (with its members), email/…, member/…/A, person/…, identity/…
 active                         jobs that have not ended
 exports/A                      blobs only, apart from the rest so that they can expire

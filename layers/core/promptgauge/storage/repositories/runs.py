@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 from pydantic_core import from_json, to_json
 
+from promptgauge.model.inputs.case import Case
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.run import Progress, Run, Subset
@@ -16,6 +17,7 @@ from promptgauge.storage.backends.table import ABSENT, LAST, Item, Key, Put, Tab
 from promptgauge.storage.repositories.documents import Documents
 from promptgauge.storage.repositories.jobs import EvaluatingRecord
 from promptgauge.storage.repositories.layout import account_path, checked, digest_of, position_id, run_path, suite_path
+from promptgauge.storage.repositories.shared_texts import SharedTexts
 
 
 class Origin(Shape):
@@ -120,26 +122,40 @@ def suites_of_runs(table: Table, account_id: str) -> Iterator[tuple[str, str]]:
         yield item.key.sort.removeprefix("suite-of/"), item.body.decode()
 
 
+class _Results(Documents[Result]):
+    """A page's size is that of its results once they are whole again."""
+
+    def __init__(self, table: Table, path: str, shared: SharedTexts) -> None:
+        super().__init__(table, path, "", Result)
+        self._shared = shared
+
+    def _query(self, first_id: str, last_id: str, descending: bool, limit: int | None) -> Iterator[Item]:
+        items = super()._query(first_id, last_id, descending, limit)
+        return (item._replace(body=self._shared.restored(item.body)) for item in items)
+
+
 class ResultStore:
     """One run's results by position, and the scores of each finished window."""
 
     def __init__(self, table: Table, blobs: Blobs, job: Job) -> None:
         self._table, self._blobs = table, blobs
         self._path = run_path(job.account_id, job.suite_id, job.id)
+        self._shared = SharedTexts(blobs, self._path)
 
-    def item(self, result: Result) -> Item:
-        key = Key(self._path, position_id(result.position))
-        return Item(key, Result.__pydantic_serializer__.to_json(result, by_alias=True))
+    def item(self, result: Result, case: Case | None = None) -> Item:
+        """With its `case`, it leaves out the texts that the run stores once."""
+        line = Result.__pydantic_serializer__.to_json(result, by_alias=True)
+        return Item(Key(self._path, position_id(result.position)), self._shared.shortened(line, case) if case else line)
 
     def lines(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         last = LAST if stop is None else position_id(stop - 1)
-        return (item.body for item in self._table.query(self._path, position_id(start), last))
+        return (self._shared.restored(item.body) for item in self._table.query(self._path, position_id(start), last))
 
     def between(self, start: int = 0, stop: int | None = None) -> Iterator[Result]:
         return (Result.model_validate_json(line, extra="ignore") for line in self.lines(start, stop))
 
     def page(self, cursor: str | None, limit: int) -> Page[Result]:
-        return Documents(self._table, self._path, "", Result).page(cursor, limit=limit)
+        return _Results(self._table, self._path, self._shared).page(cursor, limit=limit)
 
     def delete(self, positions: list[int]) -> None:
         self._table.delete_all([Key(self._path, position_id(position)) for position in positions])
