@@ -14,7 +14,7 @@ from promptgauge_web import routes as pages
 from tests.support.deployments import expect, served
 
 # Any other route needs `viewer` if it is a GET, and otherwise `editor`.
-VIEWER_WRITES = re.compile(r"/mark$|/account/keys|^/app/workspaces/")
+VIEWER_WRITES = re.compile(r"/mark$|/review/|/account/keys|^/app/workspaces/")
 EDITOR_READS = re.compile(r"/case$")
 ADMIN_READS = re.compile(r"/exports/")
 ADMIN_WRITES = re.compile(r"/exports|/members|/reserved-branches|^/api/account$|^/app/account/delete$")

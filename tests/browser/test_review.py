@@ -11,7 +11,7 @@ def run(owner, fake):
     return owner.run(suite_of(owner, 4), judgeModel="a/judge")
 
 
-def press(page, key):
+def press_key(page, key):
     """For a key that leads to another page."""
     expect(page.locator(".keys")).to_be_visible()
     with page.expect_navigation():
@@ -33,12 +33,12 @@ def test_outputs_are_marked_by_keyboard_and_a_slip_is_put_right(owner, open_page
     first = page.locator("#output-title").inner_text()
 
     comment(page, "far off, p and f")
-    press(page, "p")
-    press(page, "b")
+    press_key(page, "p")
+    press_key(page, "b")
     expect(page.locator("#output-title")).to_have_text(first)
     expect(page.get_by_label("Comment")).to_have_value("far off, p and f")
     for key in "fppp":
-        press(page, key)
+        press_key(page, key)
 
     expect(page.get_by_role("main")).to_contain_text("Nothing is left to review")
     link(page, "Go to the run").click()
@@ -61,8 +61,8 @@ def test_a_mark_that_cannot_be_saved_keeps_its_output_and_comment(owner, open_pa
 
     expect(page.get_by_role("alert")).to_contain_text("Not saved")
     page.context.set_offline(False)
-    press(page, "f")
-    press(page, "b")
+    press_key(page, "f")
+    press_key(page, "b")
     expect(page.get_by_label("Comment")).to_have_value("Too long")
 
 

@@ -7,7 +7,10 @@ from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
 from promptgauge.accounts.accounts import Accounts
+from tests.browser.test_authoring import pick
+from tests.browser.test_journey import fill, press
 from tests.browser.test_oidc import is_elsewhere
+from tests.browser.test_review import comment, press_key
 from tests.support.repositories import clone, repository
 from tests.support.sites import serving
 
@@ -77,6 +80,39 @@ def test_an_admin_invites_two_people_and_all_three_see_a_pushed_run(site, sign_i
     cy.reload()
     cy.locator('button[value="cy"]').click()
     expect(cy.get_by_role("main")).to_contain_text("has not been invited")
+
+
+def test_one_invited_person_builds_and_runs_a_judged_suite_and_the_other_reviews_it(site, sign_in, fake):
+    fake.script('{"pass": true, "score": 1, "reason": "Polite."}', model="acme/judge")
+    ada = sign_in("ada", "/app/members")
+    invite(ada, "bo", "editor")
+    invite(ada, "cy", "viewer")
+    bo, cy = sign_in("bo"), sign_in("cy")
+
+    bo.locator('form[action="/app/evals"] [name=name]').fill("Replies")
+    press(bo, "Create suite")
+    for number, question in enumerate(["Where is my order?", "Can I have a refund?"], 1):
+        fill(bo, Case_name=f"Case {number}", Input=question)
+        pick(bo.locator("#cases"), "llm-rubric", "Is polite")
+        press(bo, "Add case")
+        expect(bo.get_by_role("link", name=f"Edit Case {number}")).to_be_visible()
+    bo.get_by_label("Model IDs").fill("acme/small")
+    bo.get_by_label("Judge model").fill("acme/judge")
+    bo.locator("#run-form button.primary").click()
+    expect(bo.locator("#latest")).to_contain_text("2 of 2")
+
+    cy.reload()
+    cy.locator("#history tbody a").first.click()
+    cy.get_by_role("link", name="Review", exact=True).click()
+    comment(cy, "It never says sorry.")
+    for key in "fp":
+        press_key(cy, key)
+
+    expect(cy.locator("#reviewed")).to_contain_text("The judge says 100%. Corrected by your 2 marks: 50% (")
+    ada.goto(cy.url.removesuffix("/review"))
+    expect(ada.locator("#reviewed")).to_contain_text("Corrected by your team's 2 marks: 50% (")
+    ada.get_by_role("link", name="Marked fail").press("Enter")
+    expect(ada.locator("#marks")).to_contain_text(re.compile(r"cy@example.com.*It never says sorry", re.S))
 
 
 def test_a_colleagues_link_leads_to_the_other_workspace(site, sign_in):

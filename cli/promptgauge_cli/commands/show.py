@@ -16,13 +16,20 @@ def command(run: str, outputs: tuple[Path, ...], no_table: bool) -> None:
     from promptgauge.library.local.outcome import inputs_of
     from promptgauge.library.local.overwriting import refuse_overwriting
     from promptgauge.reports.files.write import check_report_path, write_report
+    from promptgauge.reports.terminal.review import print_findings
     from promptgauge.reports.terminal.run import print_run
+    from promptgauge.runs.marks import Marks
+    from promptgauge.runs.review import ReviewQueue
+    from promptgauge.runs.view import StoredRun
 
     for path in outputs:
         check_report_path(path)
-    view = DataFolder(read_env()).find(run)
+    data = DataFolder(read_env())
+    view = data.find(run)
     refuse_overwriting(outputs, inputs_of(view))
     for path in outputs:
         write_report(view, path)
     if not outputs:
         print_run(view, table=not no_table)
+        if isinstance(view, StoredRun):
+            print_findings(ReviewQueue(Marks(data.backend, data.account, view.run.suite_id, view.run.id)).findings())

@@ -1,5 +1,7 @@
 """The review queue: one output at a time, in a random order."""
 
+from typing import Any
+
 from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.http import services
@@ -36,7 +38,7 @@ def review_result(suite_id: str, run_id: str, position: str) -> HttpReply:
 def _review_page(suite_id: str, run_id: str, at: int | None, form: Form | None = None) -> HttpReply:
     marks, unmarked = services.marks(suite_id, run_id), query("unmarked")
     view, review = marks.view, ReviewQueue(marks).review(unmarked=bool(unmarked), at=at)
-    shown = {}
+    shown: dict[str, Any] = {}
     if review.next is not None:
         case, result = view.one(review.next)
         prompt = next(variant.prompt for variant in view.spec.variants if variant.name == result.variant)

@@ -18,7 +18,7 @@ _MAX_BIT_OPERATIONS = 200_000_000
 Differences = Mapping[float, int]
 
 
-def wilson(rate: float, cases: int) -> tuple[float, float]:
+def wilson(rate: float, cases: float) -> tuple[float, float]:
     """The 95% interval of a rate."""
     pull = Z * Z / cases
     centre = (rate + pull / 2) / (1 + pull)

@@ -107,14 +107,15 @@ class Marks:
 
     def has_judge(self) -> bool:
         """A check may name a judge of its own, which is looked for only in the cases that are marked."""
-        if self.view.spec.judge is not None:
-            return True
-        if not (positions := sorted({mark.position for mark in self.all()})):
+        return self.view.spec.judge is not None or self.has_judged_checks({mark.position for mark in self.all()})
+
+    def has_judged_checks(self, positions: Collection[int]) -> bool:
+        if not positions:
             return False
         from promptgauge.checks.catalogue import judge_calls  # slow to import
 
         each = self.view.frozen.manifest.results_a_case
-        return any(judge_calls(case) for position in positions if (case := self.view.case(position // each)))
+        return any(judge_calls(case) for position in sorted(positions) if (case := self.view.case(position // each)))
 
     def calibration(self, threshold: float = JUDGE_THRESHOLD) -> Calibration:
         """Of the rubric's judge or, in a run without one, of the model-graded checks. A row's id is its position."""
@@ -137,7 +138,7 @@ class Marks:
         for mark in here:
             shown = mark.shown(self._first_person)
             marks[shown.position, shown.author] = None if mark.cleared or mark.case_id in self.view.gone else shown
-        return [mark for key in sorted(marks) if (mark := marks[key])]
+        return [kept for key in sorted(marks) if (kept := marks[key])]
 
     def _following(self, rows: Iterable[tuple[Case, Result]]) -> Iterator[Mark]:
         """Each person's latest word on the same output, for the same case, in an earlier run."""

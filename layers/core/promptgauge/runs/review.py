@@ -12,6 +12,8 @@ from promptgauge.model.results.review import Findings, Review
 from promptgauge.model.wording import count
 from promptgauge.runs.marks import Marks
 
+_SEARCHED_FOR_A_JUDGE = 100
+
 
 class ReviewQueue:
     """Everyone gets the same order, so that their marks overlap, and the marked start of it is one random sample."""
@@ -57,8 +59,10 @@ class ReviewQueue:
         by_variant: dict[str, list[Score]] = {variant.name: [] for variant in self._view.spec.variants}
         for row in self._outputs:
             by_variant[row.variant].append(row)
-        by_rubric = self._view.spec.rubric is not None
-        says = "The judge says" if self._marks.has_judge() else "The checks say"
+        # Where a judge decides the run's pass rate, that is the figure that people read, whatever a rubric scores.
+        by_checks = self._marks.has_judged_checks(self._order[:_SEARCHED_FOR_A_JUDGE])
+        by_rubric = self._view.spec.rubric is not None and not by_checks
+        says = "The judge says" if by_checks or by_rubric else "The checks say"
         whose = "your" if all(mark.author == self._marks.author for mark in self._queued) else "your team's"
         for name, rows in by_variant.items():
             if rate := corrected(rows, sample, threshold=threshold if by_rubric else None, says=says, whose=whose):

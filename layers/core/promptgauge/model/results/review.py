@@ -30,7 +30,7 @@ class CorrectedRate(Shape):
 
     variant: str
     sentence: str
-    # The share that the rubric's judge passed or, in a run without one, the pass rate. Null if nothing was graded.
+    # The pass rate or, if a rubric is the run's only judge, the share that it passed. Null if nothing was graded.
     judged_rate: float | None
     rate: float
     interval: tuple[float, float]
