@@ -74,10 +74,8 @@ async def evaluate(
         result = slot.result or await (conversations().hold(slot) if slot.case.is_conversation else generate(slot))
         if slot.result is None:
             await on_result(slot.case, result)
-        # Replies that arrive together are read together, then graded together, and then followed by the next calls.
-        # That keeps the processor's caches warm, and a reply's time free of its neighbours' grading.
-        called = slot.result is None and result.latency_ms is not None and not result.cached
-        if called:
+            # Replies that arrive together are read together, then graded together, and then followed by the next calls.
+            # That keeps the processor's caches warm, and a reply's time free of its neighbours' grading.
             await asyncio.sleep(0)
         try:
             judge = (
@@ -90,10 +88,10 @@ async def evaluate(
             )
         finally:  # verdicts that have been paid for are kept, even if the rest must wait
             await on_result(slot.case, result)
-        if spec.delay_ms and slot.result is None and not result.cached:
-            await budget.clock.sleep(spec.delay_ms / 1000)
-        elif called:
-            await asyncio.sleep(0)
+        if slot.result is None:
+            await (
+                budget.clock.sleep(spec.delay_ms / 1000) if spec.delay_ms and not result.cached else asyncio.sleep(0)
+            )
 
     async def work() -> None:
         nonlocal work_left, turn_ends
