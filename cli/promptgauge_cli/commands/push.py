@@ -20,7 +20,7 @@ def command(run: str, remote: str, config: str | None, label: str | None, env_fi
     from promptgauge.library.local.data_folder import DataFolder
     from promptgauge.library.local.sharing import push
     from promptgauge.model.results.git import label_of
-    from promptgauge_cli.running import say_note
+    from promptgauge_cli.problems import say_note
 
     data = DataFolder(read_env(env_file))
     view = data.find(run)
