@@ -25,7 +25,7 @@ ONLY_FOR_THE_CLI = (
 )
 
 # Of the 400 and more that botocore describes.
-_SERVICES = {"dynamodb", "lambda", "s3", "secretsmanager", "stepfunctions", "sts"}
+SERVICES = {"cloudformation", "cognito-idp", "dynamodb", "lambda", "s3", "secretsmanager", "stepfunctions", "sts"}
 # Lambda takes 250 MiB of a function and its layers, unzipped.
 _MOST_BYTES = 250 << 20
 
@@ -61,7 +61,7 @@ def _install_dependencies(layer: Path, platform: str | None, python: str) -> Non
     target += [f"--python-platform={platform}"] if platform else []
     _uv("pip", "install", "--quiet", "--no-deps", *target, "-r", "-", stdin=locked)
     services = (path for path in (layer / "botocore/data").iterdir() if path.is_dir())
-    for unused in [layer / "bin", *(path for path in services if path.name not in _SERVICES)]:
+    for unused in [layer / "bin", *(path for path in services if path.name not in SERVICES)]:
         shutil.rmtree(unused, ignore_errors=True)
 
 

@@ -1,6 +1,7 @@
 """The layer has all that the functions import, and little else."""
 
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -9,13 +10,17 @@ from importlib.metadata import packages_distributions
 import grimp
 import pytest
 
-from infra.bundle import FUNCTIONS, ONLY_FOR_THE_CLI, build
+from infra.bundle import FUNCTIONS, ONLY_FOR_THE_CLI, ROOT, SERVICES, build
 
 
 def test_no_function_can_import_what_the_layer_leaves_out():
     packages = [f"promptgauge_{name}" for name in FUNCTIONS]
     graph = grimp.build_graph(
         "promptgauge", *packages, include_external_packages=True, exclude_type_checking_imports=True, cache_dir=None
+    )
+    # Only a run on the user's own machine can ask for tracing.
+    graph.remove_import(
+        importer="promptgauge.providers.tracing.switch", imported="promptgauge.providers.tracing.tracer"
     )
     reached = set().union(*(graph.find_upstream_modules(f"{package}.handler") for package in packages))
     providers = packages_distributions()
@@ -24,6 +29,15 @@ def test_no_function_can_import_what_the_layer_leaves_out():
 
     assert "pydantic" in needed
     assert needed & set(ONLY_FOR_THE_CLI) == set()
+
+
+def test_the_layer_describes_each_service_that_the_functions_call():
+    source = "".join(path.read_text() for folder in ("layers", "functions") for path in (ROOT / folder).rglob("*.py"))
+
+    called = set(re.findall(r'clients\["([\w-]+)"\]', source))
+
+    assert "dynamodb" in called
+    assert called <= SERVICES
 
 
 def test_the_api_starts_without_the_libraries_that_only_some_requests_need(stack):
