@@ -14,6 +14,7 @@ from promptgauge.library.local.overwriting import refuse_overwriting
 from promptgauge.library.local.runner import Runner
 from promptgauge.library.local.sharing import link_to
 from promptgauge.library.remote.client import Client
+from promptgauge.library.remote.run import run_route
 from promptgauge.library.remote.start import start_remote
 from promptgauge.model.errors import SetupError
 
@@ -29,7 +30,8 @@ def run_remotely(url: str, runner: Runner, request: EvalRequest) -> Outcome:
     for note in dict.fromkeys(local.notes):
         runner.on_note(note)
     client = click.get_current_context().with_resource(Client(url, key))
-    run = start_remote(client, evaluation, fewer_cases(request, conclusion.rules, conclusion.baseline), runner.label)
+    fewer = fewer_cases(request, conclusion.rules, conclusion.baseline)
+    run = start_remote(client, evaluation, fewer, runner.label, has_baseline=conclusion.baseline is not None)
     try:
         there = client.wait(run, runner.on_progress)
         outcome = replace(conclusion.measure(there), url=link_to(there, conclusion.baseline, conclusion.rules))
@@ -38,6 +40,8 @@ def run_remotely(url: str, runner: Runner, request: EvalRequest) -> Outcome:
         click.echo(f"Cancelled run {run.id} on the deployment.", err=True)
         raise
     if outcome.baseline:
+        if outcome.passed:
+            client.api.send("POST", f"{run_route(run)}/held")
         return outcome
     runs = partial(client.runs, run.suite_id)
     return replace(outcome, find_earlier=partial(since_previous_of, outcome.view, outcome.rules, runs, client.run))

@@ -42,7 +42,7 @@ def change_suite(suite_id: str, changes: SuiteChanges) -> Suite:
 
 @router.delete(SUITE, summary="Delete a suite, with its cases and runs", status_code=204)
 def delete_suite(suite_id: str) -> None:
-    services.suites().delete(suite_id)
+    services.delete_suite(suite_id)
 
 
 @router.get(f"{SUITE}/cases", summary="List cases, oldest first")

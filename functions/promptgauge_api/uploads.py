@@ -10,7 +10,7 @@ from promptgauge.model.inputs.suite import Suite
 from promptgauge.model.results.run import Run
 from promptgauge.runs.requests import UploadedRunRequest
 from promptgauge.suites.requests import RemoteSuiteRequest, UploadBatch
-from promptgauge_api.parameters import SUITE, IdempotencyKey
+from promptgauge_api.parameters import RUN, SUITE, IdempotencyKey
 
 UPLOAD = f"{SUITE}/uploads/<upload_id>"
 
@@ -35,3 +35,8 @@ def start_uploaded_run(suite_id: str, upload_id: str, request: UploadedRunReques
 
     check_uploaded_spec(request.spec)
     return services.run_starter().start_uploaded(suite_id, upload_id, request, key)
+
+
+@router.post(f"{RUN}/held", summary="Say that an uploaded run held against its baseline")
+def note_held(suite_id: str, run_id: str) -> Run:
+    return services.run_starter().note_held(suite_id, run_id)

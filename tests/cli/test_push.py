@@ -83,6 +83,17 @@ def test_a_secret_in_a_variable_or_an_output_stays_behind(cli, deployment, admin
     assert (gated.exit_code, later.exit_code, "read APP_TOKEN" in later.stderr) == (0, 1, True)
 
 
+def test_a_short_password_stays_behind_and_so_does_one_in_a_runs_own_record(cli, deployment, admin, url, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "Zq81-pw")
+    tests = [case("Use {{env.DB_PASSWORD}}", "Use"), *passing(2)]
+    cli.suite(tests, prompts=["{{text}}", "No"], providers=["echo"], description="With Zq81-pw")
+
+    cli("eval", "--push", url, "--label", "Tried Zq81-pw")
+
+    export = deployment.client().get(admin.export()["downloadUrl"])
+    assert ("Zq81" in export.text, export.json()["runs"][0]["label"]) == (False, "Tried [redacted]")
+
+
 @pytest.mark.slow
 def test_a_run_goes_ahead_and_is_kept_when_the_deployment_is_down(cli, admin):
     cli.suite(passing(2), providers=["echo"])
@@ -283,6 +294,9 @@ def test_nothing_in_a_pushed_run_is_run_by_the_server_or_as_a_baseline(cli, repo
     path = f"evals/{run['suiteId']}/runs/{run['id']}"
 
     assert cli("eval", "--baseline", f"{url}/app/{path}", "-o", "report.html").exit_code == 0
+    (download := repo.parent / "download" / "run.json").parent.mkdir()
+    download.write_bytes(admin.http.get(f"/app/{path}/report/json", follow_redirects=True).content)
+    assert "pushed from another machine" in cli("regrade", download).stderr
     pages = [admin.http.get(f"/app/{path}{page}").status_code for page in ("", "/results/0", "/report/html")]
     redone = [admin.http.post(f"/api/{path.replace('evals', 'evaluations')}/{verb}") for verb in ("regrade", "resume")]
 

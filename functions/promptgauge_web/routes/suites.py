@@ -62,7 +62,7 @@ def confirm_deleting_suite(suite_id: str) -> HttpReply:
 
 @router.post("/app/evals/<suite_id>/delete")
 def delete_suite(suite_id: str) -> HttpReply:
-    services.suites().delete(suite_id)
+    services.delete_suite(suite_id)
     return redirect(link(HOME, done="suite-deleted"))
 
 

@@ -82,6 +82,7 @@ def revoke_key(key_id: str) -> None:
     if key is None:
         raise NotFound(f"You have no key with the id {key_id}.")
     caller.require(lowest(caller.member.role, key.role or "admin"))
+    branches().protect_key(caller, key_id)
     accounts().revoke_key(caller.account.id, key_id)
 
 
@@ -105,6 +106,11 @@ def downloads() -> Downloads:
 
 def suites() -> Suites:
     return Suites(current_backend(), current_account())
+
+
+def delete_suite(suite_id: str) -> None:
+    branches().protect_suite(current_caller(), suite_id)
+    suites().delete(suite_id)
 
 
 def attachments(suite_id: str) -> Attachments:

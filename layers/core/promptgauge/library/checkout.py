@@ -1,5 +1,6 @@
 """The git checkout that a suite is in. Where git is missing or refuses, there is none."""
 
+import json
 import re
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -42,7 +43,7 @@ class Checkout:
         if facts.get("branch.oid", "(initial)") == "(initial)":
             return None
         dirty = any(not line.startswith("# ") for line in lines) or self._any_untracked(inputs)
-        branch = _branch_in_ci(env) if facts["branch.head"] == "(detached)" else facts["branch.head"]
+        branch = _branch(facts["branch.head"], env)
         return Git(commit=facts["branch.oid"], branch=branch[:255].strip() or None, dirty=dirty)
 
     def _any_untracked(self, inputs: Iterable[Path]) -> bool:
@@ -90,15 +91,23 @@ def repository_name(url: str, root: Path) -> str:
     return f"{host}/{_ONE_SIDED.sub('', path)}".replace(":", "")
 
 
-def _branch_in_ci(env: Mapping[str, str]) -> str:
-    """CI checks out a commit, and names its branch apart."""
-    if named := env.get("PROMPTGAUGE_BRANCH"):
+def _branch(head: str, env: Mapping[str, str]) -> str:
+    """CI mostly checks out a commit, and names its branch apart."""
+    detached = head == "(detached)"
+    if detached and (named := env.get("PROMPTGAUGE_BRANCH")):
         return named
     for source, target in (
         ("GITHUB_HEAD_REF", "GITHUB_BASE_REF"),
         ("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"),
     ):
-        if branch := env.get(source):
-            # A fork's `main` is not the `main` that it asks to be merged into.
-            return f"fork/{branch}" if branch == env.get(target) else branch
-    return env.get("CI_COMMIT_BRANCH", "")
+        if (branch := env.get(source)) and (detached or branch == head):
+            # A fork's `main` is not the repository's.
+            return f"fork/{branch}" if branch == env.get(target) or _is_from_a_fork(env) else branch
+    return env.get("CI_COMMIT_BRANCH", "") if detached else head
+
+
+def _is_from_a_fork(env: Mapping[str, str]) -> bool:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        request = json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes())["pull_request"]
+        return bool(request["head"]["repo"]["id"] != request["base"]["repo"]["id"])
+    return env.get("CI_MERGE_REQUEST_SOURCE_PROJECT_ID") != env.get("CI_MERGE_REQUEST_PROJECT_ID")

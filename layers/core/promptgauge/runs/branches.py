@@ -10,6 +10,7 @@ from promptgauge.jobs.backend import Backend
 from promptgauge.model.errors import Forbidden, InvalidInput, NotFound
 from promptgauge.model.results.git import Branch, Git
 from promptgauge.model.results.run import Run
+from promptgauge.model.service.member import SignedIn
 from promptgauge.model.shape import Page, Shape
 from promptgauge.runs.reader import RUNS_A_PAGE, RunReader
 from promptgauge.runs.view import StoredRun
@@ -66,6 +67,23 @@ class Branches:
             )
         return reservation is not None
 
+    def protect_run(self, caller: SignedIn | None, run: Run) -> None:
+        """From being cancelled or resumed, either of which can make an older run the baseline."""
+        if caller and not caller.may("admin"):
+            self.check(run.git, caller.key_id)
+
+    def protect_suite(self, caller: SignedIn, suite_id: str) -> None:
+        """From being deleted, with its baselines."""
+        for each in self._closed_to(caller):
+            if any(runs_on_branch(self._table, self._account_id, suite_id, each.branch, None)):
+                raise Forbidden(f"This suite has runs on the reserved branch {each.branch}. Ask an admin to delete it.")
+
+    def protect_key(self, caller: SignedIn, key_id: str) -> None:
+        """From being revoked by another of its member's keys, which would hold the baseline where it is."""
+        for each in self._closed_to(caller) if caller.key_id else ():
+            if key_id in each.key_ids:
+                raise Forbidden(f"The branch {each.branch} is reserved for that key. Sign in to revoke it.")
+
     def page(self, suite_id: str, branch: str, cursor: str | None = None, limit: int = RUNS_A_PAGE) -> Page[Run]:
         """Newest first."""
         runs = [view.run for view in islice(self._views(suite_id, branch, cursor), limit + 1)]
@@ -78,11 +96,17 @@ class Branches:
         def counts(record: RunRecord) -> bool:
             # Not what other keys had put there before it was reserved.
             trusted = not reservation or record.on_reserved_branch or record.key_id in reservation.key_ids
-            return trusted and record.run.id != but and record.run.git is not None and not record.run.git.dirty
+            run = record.run
+            # Nothing could be paired with a run of errors alone, not even the change that mends it.
+            has_outputs = run.progress.errors < run.progress.total
+            return trusted and has_outputs and run.id != but and run.git is not None and not run.git.dirty
 
         if chosen := newest_baseline(view.run for view in self._views(suite_id, branch) if counts(view.record)):
             return self._reader.view(suite_id, chosen.id)
         raise no_baseline_on(branch)
+
+    def _closed_to(self, caller: SignedIn) -> list[Reservation]:
+        return [] if caller.may("admin") else [one for one in self.reservations() if caller.key_id not in one.key_ids]
 
     def _views(self, suite_id: str, branch: str, cursor: str | None = None) -> Iterator[StoredRun]:
         SuiteStore(self._table, self._account_id).require(suite_id)

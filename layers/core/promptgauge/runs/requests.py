@@ -39,3 +39,6 @@ class UploadedRunRequest(FewerCases):
     partial: Subset | None = None
     label: Label | None = None
     git: Git | None = None
+    has_baseline: bool = Field(
+        default=False, description="It is then no baseline itself until it is said to have held."
+    )

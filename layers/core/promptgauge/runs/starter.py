@@ -39,6 +39,9 @@ if TYPE_CHECKING:
     from promptgauge.model.service.member import SignedIn
     from promptgauge.runs.requests import CostCap, RegradeRequest, RunRequest, UploadedRunRequest
 
+if TYPE_CHECKING:
+    from promptgauge.runs.branches import Branches
+
 # A run of more cases than this is counted and frozen by Prepare, and not while its request waits.
 _CASES_A_REQUEST = 50
 
@@ -54,6 +57,12 @@ class RunStarter:
     @cached_property
     def _reader(self) -> RunReader:
         return RunReader(self._backend, self._account.id)
+
+    @cached_property
+    def _branches(self) -> Branches:
+        from promptgauge.runs.branches import Branches
+
+        return Branches(self._backend, self._account.id)
 
     def start(self, suite_id: str, request: RunRequest, key: str | None = None) -> Run:
         suite = self._suites.get(suite_id)
@@ -71,14 +80,12 @@ class RunStarter:
         return self._once(suite_id, key, f"start {request}", begin)
 
     def start_uploaded(self, suite_id: str, upload_id: str, request: UploadedRunRequest, key: str | None = None) -> Run:
-        from promptgauge.runs.branches import Branches
-
         suite = self._suites.get(suite_id)
 
         def begin(idempotency: IdempotencyKey) -> str:
             record = self.draft(suite, request.spec, label=request.label)
-            record.run.git = request.git
-            record.on_reserved_branch = Branches(self._backend, self._account.id).check(request.git, record.key_id)
+            record.run.git, record.run.held_to_baseline = request.git, False if request.has_baseline else None
+            record.on_reserved_branch = self._branches.check(request.git, record.key_id)
             record.upload, record.run.partial = (upload_id, request.batches), request.partial
             self._take_fewer(record, request.spec, request)
             return self._admit(record, request.spec, self._suites.uploaded(suite_id, *record.upload), None, idempotency)
@@ -100,14 +107,25 @@ class RunStarter:
         return self._once(suite_id, key, f"regrade {run_id} {request}", begin)
 
     def cancel(self, suite_id: str, run_id: str) -> Run:
-        job = self._reader.view(suite_id, run_id).record.job
+        view = self._reader.view(suite_id, run_id)
+        self._branches.protect_run(self._caller, view.run)
+        job = view.record.job
         return request_cancel(self._backend, run_records(self._backend.table, job.account_id, suite_id), job).run
+
+    def note_held(self, suite_id: str, run_id: str) -> Run:
+        """The gate of an uploaded run is applied by its sender, who alone may say that it held."""
+        record = self._reader.view(suite_id, run_id).record
+        if record.local or not record.key_id or not self._caller or self._caller.key_id != record.key_id:
+            raise Conflict("Only the key that uploaded and started a run can say that it held against its baseline.")
+        records = run_records(self._backend.table, self._account.id, suite_id)
+        return records.update(run_id, lambda stored: setattr(stored.run, "held_to_baseline", True)).run
 
     def resume(self, suite_id: str, run_id: str, request: CostCap, key: str | None = None) -> Run:
         view = self._reader.view(suite_id, run_id)
 
         def begin(idempotency: IdempotencyKey) -> str:
             _require_ended_and_hosted(view.record, "resume")
+            self._branches.protect_run(self._caller, view.run)
             check_spec(view.spec, self.plan)
             calls = 0 if self.plan.waits else calls_left(view)
             self.plan.check_calls(0, calls, f"This run still needs {calls:,}.")
@@ -201,7 +219,7 @@ class RunStarter:
             record.window, record.settled = 0, Progress(total=record.settled.total)
             run = record.run
             run.status, run.error, run.finished_at, run.summary, run.halted = "queued", None, None, None, []
-            run.label = given.run.label
+            run.label, run.git = given.run.label, given.run.git
             run.notes, run.held_to_baseline = given.run.notes if local else [], given.run.held_to_baseline
 
         view.frozen.put_manifest(manifest)

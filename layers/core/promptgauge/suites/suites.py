@@ -144,12 +144,11 @@ class Suites:
             suite.name, suite.description, suite.case_count = request.name, request.description, request.case_count
 
         require_paid(self._plan)
-        if request.source.startswith(GIT) and request.former_source and not request.former_source.startswith(GIT):
-            self._store.known_as(REMOTE + request.source, REMOTE + request.former_source)
-        draft = Suite(
-            id=new_id(), name=request.name, source=REMOTE + request.source, created_at=self._backend.clock.stamp()
-        )
-        return self._store.update(self._store.create(draft).id, describe)
+        source = REMOTE + request.source
+        # A sender that still runs 0.1.0 goes on using the former name.
+        suite = self._store.of_source(source) or self._store.once_known_as(source) or self._inherited(request)
+        draft = Suite(id=new_id(), name=request.name, source=source, created_at=self._backend.clock.stamp())
+        return self._store.update((suite or self._store.create(draft)).id, describe)
 
     def upload(self, suite_id: str, upload_id: str, batch: int, cases: Sequence[Case]) -> None:
         """Keeps one batch of the cases for a remote run. They keep their ids, by which runs are paired."""
@@ -160,6 +159,20 @@ class Suites:
         require_paid(self._plan)
         self._check(suite_id, cases)
         self._store.put_upload(suite_id, upload_id, batch, cases, self._backend.clock.now())
+
+    def _inherited(self, request: RemoteSuiteRequest) -> Suite | None:
+        """A former name starts with its checkout's folder: the sender's, or in CI the repository's own name."""
+        if not request.source.startswith(GIT) or not request.former_source or request.former_source.startswith(GIT):
+            return None
+        source = REMOTE + request.source
+        if own := self._store.known_as(source, REMOTE + request.former_source):
+            return own
+        repository, _, path = request.source.removeprefix(GIT).partition(":")
+        for former in (suite.source for suite in self._store.all() if suite.source):
+            folder, _, within = former.removeprefix(REMOTE).partition("/")
+            if former.startswith(REMOTE) and (folder.lower(), within) == (repository.rpartition("/")[2], path):
+                return self._store.known_as(source, former)
+        return None
 
     def _purge(self) -> None:
         request_purge(self._backend, self._account.id)

@@ -11,6 +11,7 @@ from promptgauge.formats.suite.suite_file import suite_source
 from promptgauge.library.local.code_under_test import code_digests
 from promptgauge.library.local.data_folder import RECENT, DataFolder
 from promptgauge.library.local.origin import refuse_changes
+from promptgauge.library.local.provenance import describe_resumed
 from promptgauge.model.errors import Conflict, InvalidInput, NotFound
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.variant import Model
@@ -59,6 +60,7 @@ def reread_for_resume(view: StoredRun, request: EvalRequest, *, need_keys: bool)
             f"The code under test has changed since run {view.run.id} began: {changed[0]}. "
             "A resume would mix two versions in one run, so start a new one."
         )
+    describe_resumed(view.record, evaluation)
     return evaluation
 
 

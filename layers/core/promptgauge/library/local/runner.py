@@ -79,7 +79,7 @@ class Runner:
         from promptgauge.library.local.regrading import regraded_cases, todays_grading
 
         source = self.data.find(reference)
-        if source.run.pushed and isinstance(source, StoredRun):
+        if source.run.pushed:
             raise InvalidInput(
                 "This run was pushed from another machine, and its checks are not run here. Regrade it there."
             )

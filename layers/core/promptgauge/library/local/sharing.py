@@ -18,7 +18,7 @@ from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import Run, RunView
-from promptgauge.model.secrets import secrets_in
+from promptgauge.model.secrets import redacted, secrets_in
 from promptgauge.storage.repositories.layout import checked
 
 # Stand-in keys such as `ollama` or `placeholder` are also ordinary words, which must not be cut from outputs.
@@ -63,27 +63,33 @@ def push(
 ) -> RemoteRun:
     """`source` names its suite, in place of the one that it has in this machine's store."""
     run, cases, description, folder = view.run, pushable_cases(view), "", str(Path.cwd())
-    env = local.env if local else data.env
+    env, read = local.env if local else data.env, list[str]()
     with suppress(NotFound):
         suite, record = data.suites.get(run.suite_id), data.reader.view(run.suite_id, run.id).record
         source, description = source or suite.source or f"suite:{suite.id}", suite.description
         folder = record.origin.folder if record.origin else folder
-        if unset := [name for name in record.secret_names if not env.get(name)]:
+        read = record.secret_names
+        if unset := [name for name in read if not env.get(name)]:
             raise SetupError(
                 f"Run {run.id} read {unset[0]}. Set it as it was, so that the push can leave its value out."
             )
     if source is None:
         raise NotFound(f"Run {run.id} was made on another machine. Name its suite's file with -c.")
+    secrets = _secrets(env, read, local)
     with connect(url, data.env) as api:
         check_push(api, cases, run.git)
-        suite_id = open_suite(api, source, run.suite_name, description, cases, folder)
-        return RemoteRun(api, push_run(api, suite_id, view, cases, _secrets(env, local), on_note))
+        name, description = redacted(run.suite_name, secrets), redacted(description, secrets)
+        suite_id = open_suite(api, source, name, description, cases, folder)
+        return RemoteRun(api, push_run(api, suite_id, view, cases, secrets, on_note))
 
 
-def _secrets(env: Mapping[str, str], local: LocalAccess | None) -> set[str]:
+def _secrets(env: Mapping[str, str], read: list[str], local: LocalAccess | None) -> set[str]:
     """A case's variable can take one from the environment, and an app can repeat one in its output."""
     found = secrets_in([env, list(local.bound.values()) if local else []])
-    return {secret for secret in found if len(secret) >= _MIN_SECRET_CHARS and not secret.isdigit()}
+    long = {secret for secret in found if len(secret) >= _MIN_SECRET_CHARS and not secret.isdigit()}
+    # One that the suite itself read may be a short password.
+    named = secrets_in({name: env[name] for name in read})
+    return long | {secret for secret in named if not secret.isalpha() and not secret.isdigit()}
 
 
 def link_to(there: RemoteRun, baseline: RunView | None, rules: GateRules) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 
+from pydantic_core import to_json
+
 from promptgauge.library.remote.attachments import send_attachments
 from promptgauge.library.remote.connection import Connection, received
 from promptgauge.model.clock import new_id
@@ -44,7 +46,8 @@ def push_run(
         sent += 1
     if run.summary:  # the deployment works out the rest for itself
         run.summary = run.summary.model_copy(update={"variants": []})
-    push = api.send("POST", f"{upload}/pushes", {"run": run, "cases": cases, "parts": sent})
+    request = redacted(to_json({"run": run, "cases": cases, "parts": sent}).decode(), secrets)
+    push = api.send("POST", f"{upload}/pushes", request.encode())
     wait_s, longest_s = _POLL_S
     while push["status"] == "pending":
         api.sleep(wait_s)

@@ -20,7 +20,12 @@ _NAMES_SHOWN = 10
 
 
 def start_remote(
-    client: Client, evaluation: Evaluation, fewer: FewerCases | None = None, label: str | None = None
+    client: Client,
+    evaluation: Evaluation,
+    fewer: FewerCases | None = None,
+    label: str | None = None,
+    *,
+    has_baseline: bool = False,
 ) -> Run:
     """Reads every case first, so that nothing is sent of a suite that cannot run there."""
     refused = dict.fromkeys(_local_only(evaluation))
@@ -50,6 +55,7 @@ def start_remote(
         "spec": evaluation.spec,
         "batches": sent,
         **({"label": label} if label else {}),
+        **({"hasBaseline": True} if has_baseline else {}),
         **({"git": git} if git else {}),
         **(fewer.model_dump(exclude_defaults=True) if fewer else {}),
         **({"partial": evaluation.subset} if evaluation.subset else {}),

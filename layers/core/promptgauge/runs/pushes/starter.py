@@ -21,6 +21,8 @@ from promptgauge.storage.repositories.runs import RunRecord, suite_pointer
 from promptgauge.storage.repositories.suites import SuiteStore
 
 _RUN_ID = re.compile(r"[0-9a-f]{21}")
+# An id starts with its time, in microseconds.
+_MAX_AHEAD_US = 600 * 10**6
 
 
 class Pushes:
@@ -117,6 +119,8 @@ def _ids_for(run: Run, suite_id: str) -> tuple[str, str]:
     """Its own; or where that is taken, as by its push before a resume, one that sorts just after it."""
     if not _RUN_ID.fullmatch(run.id):
         raise InvalidInput("run.id: send the id that promptgauge gave the run.")
+    if int(run.id[:13], 16) > int(new_id()[:13], 16) + _MAX_AHEAD_US:  # it would stay its branch's latest
+        raise InvalidInput("This run is dated in the future. Set the clock of the machine that made it, and run again.")
     if not run.ended or run.finished_at is None:
         raise InvalidInput("run.status: only a run that has ended can be pushed.")
     if run.created_at.tzinfo is None or run.finished_at.tzinfo is None:

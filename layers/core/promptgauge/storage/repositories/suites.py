@@ -83,14 +83,20 @@ class SuiteStore:
         """The suite of `source`. If there is none, that of its `former` source takes the new one, with its history."""
         if (suite := self.of_source(source)) or source == former or (suite := self.of_source(former)) is None:
             return suite
-        moving = (Put(Item(self._source_key(source), suite.id.encode()), ABSENT), Delete(self._source_key(former), 1))
+        moving = (
+            Put(Item(self._source_key(source), suite.id.encode()), ABSENT),
+            Delete(self._source_key(former), 1),
+            Put(Item(self._source_key(f"former:{former}"), suite.id.encode())),
+        )
         with suppress(ConditionFailed):  # another process has just done it
             self._suites.update(suite.id, lambda stored: setattr(stored, "source", source), *moving)
         return self.of_source(source)
 
+    def once_known_as(self, source: str) -> Suite | None:
+        return self._if_still_there(f"former:{source}")
+
     def of_folder(self, folder: str) -> Suite | None:
-        pointer = self._table.get(self._source_key(f"folder:{folder}"))
-        return self._suites.find(pointer.body.decode()) if pointer else None
+        return self._if_still_there(f"folder:{folder}")
 
     def folder_pointer(self, folder: str, suite_id: str) -> Put:
         """Makes this the folder's suite."""
@@ -191,6 +197,10 @@ class SuiteStore:
 
     def delete_upload(self, suite_id: str, upload_id: str, batches: int) -> None:
         self._table.delete_all([self._upload_key(suite_id, upload_id, batch) for batch in range(batches)])
+
+    def _if_still_there(self, name: str) -> Suite | None:
+        pointer = self._table.get(self._source_key(name))
+        return self._suites.find(pointer.body.decode()) if pointer else None
 
     def _upload_key(self, suite_id: str, upload_id: str, batch: int) -> Key:
         return Key(suite_path(self._account_id, suite_id), f"upload/{checked(upload_id)}/{batch}")
