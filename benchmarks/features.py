@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx
 import openpyxl
+from PIL import Image
 
 import promptgauge
 from benchmarks.harness import PROMPTGAUGE, Timing, fake_provider, timed, write_lines
@@ -23,6 +24,7 @@ RUN = ("--no-cache", "--no-table", "-j", 32)
 VERDICT = {"pass": True, "score": 80, "reason": "Clear and complete."}
 SCRIPT = [
     {"model": "acme/judge", "replies": [{"content": json.dumps(VERDICT)}]},
+    {"model": "acme/seeing", "replies": [{"content": "Noise."}]},
     {"model": "acme/long", "replies": [{"content": " ".join(random.Random(1).choices(WORDS, k=14_000))}]},
     {
         "model": "acme/critic",
@@ -119,6 +121,23 @@ def running(desk, count):
     yield "`evaluate()` with functions", timed([sys.executable, "-c", script], desk.folder, desk.env)
 
 
+def conversations(desk, count):
+    check = [{"type": "icontains", "value": "late"}]
+    talks = ({"turns": [{"user": f"{row['input']} {n}", "assert": check} for n in range(5)]} for row in rows(count))
+    write_lines(desk.folder / "talks.jsonl", talks)
+    yield "`eval`, conversations of five turns", desk.cli("eval", "-t", "talks.jsonl", "-r", "acme/small", *RUN)
+
+
+def images(desk, count):
+    for n in range(count):
+        Image.effect_noise((640, 480), 32).convert("RGB").save(desk.folder / f"{n}.jpg")
+    write_lines(
+        desk.folder / "photos.jsonl", ({"input": "What is it?", "photo": f"file://{n}.jpg"} for n in range(count))
+    )
+    run = ("eval", "-t", "photos.jsonl", "-r", "acme/seeing", "--check", "icontains:noise", *RUN)
+    yield "`eval`, each case with its own 640 by 480 JPEG", desk.cli(*run)
+
+
 def long_outputs(desk, count):
     run = ("eval", "-t", desk.dataset(count), "-r", "acme/long", "--check", "icontains", "-o", "r.json", *RUN)
     yield "`eval`, 100 KB outputs", desk.cli(*run)
@@ -169,7 +188,16 @@ def crowded(desk, count):
         yield "Page of that suite, in that account", fetched(http, f"/app/evals/{suite.id}")
 
 
-USUAL_SIZES = {reading: 10_000, running: 1000, long_outputs: 100, stored_runs: 10_000, api: 1000, crowded: 100}
+USUAL_SIZES = {
+    reading: 10_000,
+    running: 1000,
+    conversations: 1000,
+    images: 100,
+    long_outputs: 100,
+    stored_runs: 10_000,
+    api: 1000,
+    crowded: 100,
+}
 
 
 def measure(feature, count, env):

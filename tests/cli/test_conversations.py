@@ -145,6 +145,55 @@ def test_a_turn_keeps_its_passages_and_the_calls_before_an_apps_own_user_message
     assert [(number, bool(failing)) for number, failing in turns[:3]] == [("1", False), ("2", True), ("3", False)]
 
 
+def app(cli, **replies):
+    """Gives each message's reply, with any `messages` after the history."""
+    code = f"""
+def call_api(prompt, options, context):
+    reply = {replies!r}[context["vars"]["input"]]
+    return reply | {{"messages": context["messages"] + reply["messages"]}} if "messages" in reply else reply
+"""
+    (cli.path / "agent.py").write_text(code)
+    return ["file://agent.py"]
+
+
+def test_an_earlier_reply_is_not_the_answer_to_a_later_turn(cli):
+    calls = [{"role": "assistant", "tool_calls": [{"name": "find"}]}]
+    providers = app(
+        cli, a={"messages": [{"role": "assistant", "content": "Yes"}]}, b={"messages": calls}, c={"messages": []}
+    )
+
+    _, document = run(cli, [{"turns": ["a", turn(text, "Yes")]} for text in "abc"], providers=providers)
+
+    assert statuses(document) == ["passed", "failed", "error"]
+
+
+def test_a_turn_that_reports_no_calls_is_no_evidence_that_it_made_none(cli):
+    providers = app(cli, a={"output": "A", "toolCalls": []}, b={"output": "B"}, c={"output": "C", "context": ["P"]})
+    unused = [{"type": "not-trajectory:tool-used", "value": "refund"}]
+    tests = [{"turns": ["a", text], "assert": unused} for text in "abc"]
+
+    _, document = run(cli, [*tests, {"turns": ["b", {"user": "a", "assert": unused}]}], providers=providers)
+
+    assert statuses(document) == ["passed", "error", "error", "passed"]
+    assert "Turn 2 reports no steps." in document["results"][1]["error"]
+
+
+def test_a_fault_is_that_of_the_first_failing_turn(cli):
+    providers = app(cli, a={"output": "A", "context": [{"id": "a"}]}, b={"output": "B", "context": []})
+    found = {"type": "retrieval", "value": ["a"]}
+    tests = [
+        {"turns": [{"user": "a", "assert": [found]}, turn("b", "Z")]},
+        {"turns": [{"user": "a", "assert": [found, *turn("a", "Z")["assert"]]}, {"user": "b", "assert": [found]}]},
+    ]
+
+    _, document = run(cli, tests, providers=providers)
+
+    assert [(one["status"], one.get("fault")) for one in document["results"]] == [
+        ("failed", None),
+        ("failed", "generation"),
+    ]
+
+
 def test_a_conversation_that_breaks_off_is_not_cheaper(cli, fake):
     paid = {"content": "ok", "cost": 1.0}
     fake.script(refusal(400, "No."), model="acme/broken", contains="second")

@@ -12,7 +12,9 @@ _OF_NEITHER = ("latency", "cost")
 
 def at_fault(checks: list[CheckResult]) -> Stage | None:
     """For a failed result. None where its checks cannot tell."""
-    leaves = list(_leaves(checks))
+    # What one turn retrieved says nothing of another's answer.
+    turn = next((check.turn for check in checks if check.passed is False), None)
+    leaves = list(_leaves([check for check in checks if check.turn == turn]))
     failed = {check.type.removeprefix("not-") for check in leaves if check.passed is False}.difference(_OF_NEITHER)
     if failed.intersection(_OF_RETRIEVAL):
         return "retrieval"

@@ -12,7 +12,7 @@ def at_turn(subject: CheckInput, number: int) -> CheckInput:
     turn = (result.turns or [])[number - 1]
     steps = (result.transcript or [])[slice(*turn.steps)] if turn.steps else None
     spans = (result.spans or [])[slice(*turn.spans)] if turn.spans else None
-    turns = [each.model_copy(update={"steps": None}) for each in (result.turns or [])[:number]]
+    turns = [each.model_copy(update={"steps": (0, 0)}) for each in (result.turns or [])[:number]]
     turns[-1].steps = None if steps is None else (0, len(steps))
     own = {name: getattr(turn, name) for name in OF_A_TURN}
     own |= {"raw_output": None, "turns": turns, "transcript": steps, "spans": spans}

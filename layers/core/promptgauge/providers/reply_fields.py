@@ -1,6 +1,6 @@
 """Makes a reply of what an app returned or logged: its output, or a mapping that has more beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -8,6 +8,7 @@ from pydantic_core import from_json, to_json
 from promptgauge.model.errors import CallFailed
 from promptgauge.model.inputs.call import Reply
 from promptgauge.model.inputs.reply_keys import CONTENT_KEYS, PROMPTFOO_KEYS, REPLY_KEYS
+from promptgauge.model.inputs.variant import Message
 from promptgauge.model.transcript import Step, ToolStep, steps_as_data, steps_from_data
 from promptgauge.model.wording import closest
 from promptgauge.providers.answers import finish_reason
@@ -29,7 +30,7 @@ def script_fields(value: Any) -> dict[str, Any]:
     return value
 
 
-def reply_of(fields: dict[str, Any], provider: Provider | None = None) -> Reply:
+def reply_of(fields: dict[str, Any], provider: Provider | None = None, sent: Iterable[Message] = ()) -> Reply:
     cost_usd = as_amount(fields.get("cost"))
     if provider:
         provider.spend(cost_usd)
@@ -43,7 +44,7 @@ def reply_of(fields: dict[str, Any], provider: Provider | None = None) -> Reply:
         if transcript and provider:
             transcript = steps_from_data(provider.redactor.without_secrets(steps_as_data(transcript)))
         if output is None and transcript is not None:
-            output = final_text(transcript) or _calls(transcript, fields)
+            output = final_text(transcript, sent) or _calls(transcript, fields)
     if output is None:
         raise Failure("final", "The provider returned no output.")
     usage = fields.get("tokenUsage")

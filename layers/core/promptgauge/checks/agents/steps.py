@@ -7,22 +7,27 @@ from promptgauge.checks.check_input import CheckInput
 from promptgauge.checks.json_values import as_data
 from promptgauge.model.transcript import RetrievalStep, Step, ToolStep
 
-_UNKNOWN = "This result reports no {}. Have the app return `messages` or `toolCalls`, or turn on `tracing`."
-
 
 def steps_of(subject: CheckInput) -> list[Step]:
-    steps = None if subject.result.reported_steps is None else subject.result.transcript
-    if steps is None and not (steps := _calls_in(as_data(subject.output))):
-        raise NoVerdict(_UNKNOWN.format("steps"))
-    return steps
+    reported = subject.result.reported_steps
+    if None not in reported:
+        return subject.result.transcript or []
+    if not any(reported) and (calls := _calls_in(as_data(subject.output))):
+        return calls
+    raise _unknown(subject, reported.index(None), "steps")
 
 
 def calls_of(subject: CheckInput) -> list[ToolStep]:
     steps = steps_of(subject)
-    own = subject.result.reported_steps
-    if own and subject.result.spans is None and all(isinstance(step, RetrievalStep) for step in own):
-        raise NoVerdict(_UNKNOWN.format("tool calls, only passages"))
+    for number, own in enumerate(subject.result.reported_steps if subject.result.spans is None else ()):
+        if own and all(isinstance(step, RetrievalStep) for step in own):
+            raise _unknown(subject, number, "tool calls, only passages")
     return [step for step in steps if isinstance(step, ToolStep)]
+
+
+def _unknown(subject: CheckInput, number: int, what: str) -> NoVerdict:
+    whose = f"Turn {number + 1}" if subject.result.turns else "This result"
+    return NoVerdict(f"{whose} reports no {what}. Have the app return `messages` or `toolCalls`, or turn on `tracing`.")
 
 
 def _calls_in(output: Any) -> list[Step]:

@@ -39,7 +39,8 @@ class ToolUsed(Check):
         used, missing = ([name for name, found in times.items() if bool(found) == is_used] for is_used in (True, False))
         # Under `not-`, each of the tools is forbidden, and not only all of them together.
         if used if self.spec.type.startswith("not-") else not missing:
-            return verdict(True, f"It called {listed(used)}.")
+            names = dict.fromkeys(call.name for pattern in used for call in calls if matches(call.name, pattern))
+            return verdict(True, f"It called {listed(names)}.")
         return verdict(False, f"It did not call {listed(missing)}. {_called(calls)}")
 
 

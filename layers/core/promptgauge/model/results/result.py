@@ -119,12 +119,11 @@ class Result(Shape):
         return self.output is None and self.status == "pending"
 
     @property
-    def reported_steps(self) -> list[Step] | None:
-        """The transcript, without the messages of a conversation that no provider reported."""
+    def reported_steps(self) -> list[list[Step] | None]:
+        """What the provider reported at each call: once, or at each turn. None where it reported nothing."""
         if not self.turns:
-            return self.transcript
-        bounds = [turn.steps for turn in self.turns if turn.steps]
-        return [step for each in bounds for step in (self.transcript or [])[slice(*each)]] if bounds else None
+            return [self.transcript]
+        return [(self.transcript or [])[slice(*turn.steps)] if turn.steps else None for turn in self.turns]
 
     @property
     def failing_turn(self) -> int | None:

@@ -104,7 +104,7 @@ class Script:
         if isinstance(value, dict) and not {*CONTENT_KEYS, "error"} & value.keys():
             keys = "'output' or 'error', or with 'messages' or 'toolCalls'"
             raise Failure("final", f"{self._file.path.name} must return an object with {keys}.")
-        return reply_of(script_fields(value), provider)
+        return reply_of(script_fields(value), provider, call.messages)
 
     @cached_property
     def _worker_access(self) -> LocalAccess:
@@ -136,7 +136,7 @@ class Function:
                     value = await call_function(joined if isinstance(value, Iterator) else joined_async, [value])
         except TimeoutError:
             raise Failure("final", f"No reply within {provider.rules.deadline_s:g} s.") from None
-        return reply_of(script_fields(value), provider)
+        return reply_of(script_fields(value), provider, call.messages)
 
 
 def script_arguments(model: Model, settings: ModelSettings, call: Call) -> tuple[ModelSettings, ModelSettings]:

@@ -82,7 +82,7 @@ class Service:
         text = _text(content, response.charset)
         context = {"response": {"status": response.status, "headers": _headers(response.raw_headers)}}
         value: Any = await self._transformed(content, text, context) if self._transform else text
-        reply = reply_of(value if _is_reply(value) else {"output": value}, provider)
+        reply = reply_of(value if _is_reply(value) else {"output": value}, provider, call.messages)
         if not (text.strip() or reply.text.strip()):
             raise Failure("final", f"The service answered {response.status} with an empty body.")
         return reply

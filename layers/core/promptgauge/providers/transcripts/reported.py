@@ -1,11 +1,13 @@
 """Reads the steps and metrics that an app gives beside its output."""
 
 import re
+from collections.abc import Iterable
 from math import isfinite
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from promptgauge.model.inputs.variant import Message
 from promptgauge.model.transcript import MessageStep, Passage, RetrievalStep, Step, ToolStep
 from promptgauge.providers.encoding import as_output, encode
 from promptgauge.providers.transcripts.limits import MAX_DEPTH, as_data, check_length, check_size, kind_name, malformed
@@ -44,10 +46,14 @@ def tool_steps(calls: Any) -> list[Step]:
     return [tool_step(call, f"toolCalls[{number}]") for number, call in enumerate(mappings(calls, "toolCalls"))]
 
 
-def final_text(steps: list[Step]) -> str | None:
+def final_text(steps: list[Step], sent: Iterable[Message] = ()) -> str | None:
+    """An earlier reply, which the app was `sent` as history, does not answer the message after it."""
+    asked_since = False
     for step in reversed(steps):
         if isinstance(step, MessageStep) and step.role == "assistant":
-            return as_output(step.content)
+            is_history = asked_since and {"role": "assistant", "content": step.content} in sent
+            return None if is_history else as_output(step.content)
+        asked_since |= isinstance(step, MessageStep) and step.role == "user"
     return None
 
 

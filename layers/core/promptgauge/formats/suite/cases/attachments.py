@@ -23,6 +23,6 @@ def read_attachment(path: Path, parsing: ParseContext) -> str:
         except Fault as fault:
             reference = f"{UNUSABLE}{fault.cause}."
             if sum(known.startswith(UNUSABLE) for known in parsing.attachments.values()) < _FILES_NAMED:
-                parsing.notes.append(f"{fault.cause}, so its cases will be errors.")
+                parsing.notes.append(f"{fault.cause}. Its cases will be errors.")
         parsing.attachments[path] = reference
     return parsing.attachments[path]

@@ -73,7 +73,9 @@ class CaseMaker:
         for path, place in self.undefined().items():
             name = ".".join(path if path[0] in self._defined.names else path[:1])
             cause = f"no case defines the variable {name!r}{choices(name, self._defined.near(path))}"
-            if name == "input" and self._defined.names:
+            if name == "input" and "turns" in self._defined.names:
+                cause += ' (for a conversation, write each turn as {"user": TEXT})'
+            elif name == "input" and self._defined.names:
                 cause += " (say which column is the input, or write a prompt that names them)"
             elif name == "_conversation":
                 cause = "'_conversation' is not supported, since cases are independent; write the tests as 'turns'"
