@@ -64,8 +64,8 @@ def run_and_report(runner: Runner, options: Options, run: Callable[[], Outcome])
     except Interrupted as interrupted:
         progress = interrupted.run.progress
         kept = f"{progress.generated:,} of {progress.total:,} results kept"
-        if unjudged := progress.generated - progress.done:
-            kept += f", {unjudged:,} of them still to be judged"
+        if unfinished := progress.generated - progress.done:
+            kept += f", {unfinished:,} of them unfinished"
         click.echo(f"Interrupted with {kept}. To finish: promptgauge eval --resume {interrupted.run.id}", err=True)
         raise
     halted = outcome.view.run.halted

@@ -219,3 +219,12 @@ def test_an_app_that_reports_its_prompt_does_not_store_the_image_again(cli):
 
     [asked] = json.loads(document["results"][0]["transcript"][0]["content"])
     assert asked["content"][1] == {"type": "image_url", "image_url": {"url": "[image/png file]"}}
+
+
+def test_an_app_gets_a_turns_text_with_its_file_named_in_words(cli):
+    (cli.path / "red.png").write_bytes(RED)
+    (cli.path / "app.py").write_text('def call_api(prompt, options, context):\n    return context["vars"]["input"]')
+
+    _, document = cli.evaluate([PHOTO | {"turns": ["See {{photo}}"]}], prompts=None, providers=["file://app.py"])
+
+    assert re.fullmatch(r"See \[image \w{8}\]", document["results"][0]["output"])

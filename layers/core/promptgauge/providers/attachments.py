@@ -48,7 +48,7 @@ def attached(call: Call, urls: Mapping[str, str], *, own_code: bool) -> Call:
     messages = _Placing(urls).into(call.messages)
     if not own_code:
         return replace(call, messages=messages)
-    variables = each_string(call.variables, lambda text: urls.get(text, text))
+    variables = each_string(call.variables, lambda text: urls.get(text) or labelled(text))
     return replace(call, messages=messages, text=as_json(messages, indent=2), variables=variables)
 
 
