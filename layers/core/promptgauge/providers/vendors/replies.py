@@ -96,8 +96,8 @@ def output_of(text: str, calls: list[dict[str, Any]], ending: object, reasoning:
 
 
 def text_of(content: object) -> str:
-    if isinstance(content, str):
-        return content
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
     parts = (part for part in mappings(content) if part.get("type", "text") in _TEXT_PARTS)
     return "".join(text for part in parts if isinstance(text := part.get("text") or part.get("refusal"), str))
 

@@ -1,9 +1,9 @@
 """A long variable that several of a run's cases have is stored once. Their lines, and their results', hold a token."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from secrets import token_hex
 
 from pydantic_core import from_json, to_json
 
@@ -30,7 +30,7 @@ class SharedTexts:
         for case in cases:
             for text in _long_texts(case):
                 if hash(text) in seen and text not in self._tokens and len(text) <= room:
-                    self._tokens[text], room = f"<shared:{token_hex(12)}>", room - len(text)
+                    self._tokens[text], room = f"<shared:{os.urandom(12).hex()}>", room - len(text)
                 seen.add(hash(text))
             yield case
         if self._tokens:
