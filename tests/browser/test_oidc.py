@@ -14,7 +14,6 @@ from promptgauge.accounts.accounts import Accounts
 from promptgauge.accounts.oidc import Issuer, Oidc
 from promptgauge.hosting.local import open_backend
 from promptgauge.model.errors import Forbidden
-from tests.support.clocks import StoppedClock
 from tests.support.sites import serving
 
 CALLBACK = "http://127.0.0.1/app/callback"
@@ -55,7 +54,7 @@ def issuer():
 
 @pytest.fixture
 def backend(home):
-    backend = open_backend({"PROMPTGAUGE_HOME": str(home)}, clock=StoppedClock())
+    backend = open_backend({"PROMPTGAUGE_HOME": str(home)})
     Accounts(backend).add("ada@example.com", "pro")
     return backend
 

@@ -12,7 +12,7 @@ from promptgauge.accounts.members import Members
 from promptgauge.accounts.sessions import Sessions
 from promptgauge.hosting.local import open_backend
 from promptgauge.http.request import SESSION_COOKIE
-from promptgauge.model.clock import new_id
+from promptgauge.model.clock import Clock, new_id
 from promptgauge.runs.reader import RunReader
 from promptgauge_cli.server import Server
 from tests.support.clocks import StoppedClock
@@ -63,7 +63,9 @@ class Served:
 
 
 def serving(home, env):
-    return serving_site(open_backend({"PROMPTGAUGE_HOME": str(home), **env}, clock=StoppedClock()))
+    # An issuer dates its tokens by the real time, which a stopped clock soon trails by more than sign-in allows.
+    clock = Clock() if "PROMPTGAUGE_OIDC_ISSUER" in env else StoppedClock()
+    return serving_site(open_backend({"PROMPTGAUGE_HOME": str(home), **env}, clock=clock))
 
 
 @contextmanager
