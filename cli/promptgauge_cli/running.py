@@ -15,16 +15,15 @@ from promptgauge.library.local.interrupts import stopping_in_good_order
 from promptgauge.library.local.outcome import Outcome
 from promptgauge.library.local.runner import Runner
 from promptgauge.model.errors import PromptgaugeError, SetupError
-from promptgauge.model.results.gate import GateRules
 from promptgauge_cli.problems import say_note
 from promptgauge_cli.progress import progress_bar
-from promptgauge_cli.request import Options
+from promptgauge_cli.request import Options, rules_of
 
 
 def runner_of(options: Options) -> Runner:
     return Runner(
         DataFolder(read_env(options["env_file"]), rpm=options["rpm"]),
-        GateRules(**{name: options.get(name) for name in GateRules.model_fields}),
+        rules_of(options),
         reports=options.get("outputs", ()),
         cache=not options["no_cache"],
         record=options["record"],

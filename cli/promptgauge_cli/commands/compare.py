@@ -1,8 +1,11 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from promptgauge_cli import options as shared
+
+if TYPE_CHECKING:
+    from promptgauge.library.local.runner import Runner
 
 
 @click.command("compare", short_help="Say whether a run is better or worse than another.")
@@ -21,16 +24,21 @@ def command(baseline: str, candidate: str | None, as_json: bool, **options: Any)
     unfinished runs. Exits as `eval --baseline` would: 100 if the candidate is worse, and 101 if pairs are missing.
     """
     from promptgauge.analysis.gate import comparison_gate
+    from promptgauge.formats.environment import read_env
     from promptgauge.library.local.comparing import compare_runs
+    from promptgauge.library.local.data_folder import DataFolder
     from promptgauge.reports.terminal.comparison import print_comparison
-    from promptgauge_cli.request import request_of
-    from promptgauge_cli.running import runner_of
+    from promptgauge_cli.request import request_of, rules_of
 
-    runner = runner_of(options)
-    data = runner.data
+    def runner() -> "Runner":
+        from promptgauge_cli.running import runner_of
+
+        return runner_of(options)
+
+    data, rules = DataFolder(read_env(options["env_file"])), rules_of(options)
     new = data.find(candidate or baseline)
     old = data.beside(baseline, new) if candidate else new
-    comparison = compare_runs(runner, old if candidate else None, new, request_of(options))
+    comparison = compare_runs(rules, old if candidate else None, new, request_of(options), runner)
     if as_json:
         click.echo(comparison.model_dump_json(indent=2).encode())
     else:

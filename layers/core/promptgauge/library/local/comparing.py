@@ -1,22 +1,30 @@
 """Compares runs that have already been made."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from promptgauge.analysis.compare import compare, compare_variants
 from promptgauge.analysis.metrics import PREFERENCE, is_lower_better
 from promptgauge.formats.suite.request import EvalRequest
-from promptgauge.library.local.runner import Runner
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison
+from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import RunView
 
+if TYPE_CHECKING:
+    from promptgauge.library.local.runner import Runner
 
-def compare_runs(runner: Runner, baseline: RunView | None, candidate: RunView, request: EvalRequest) -> Comparison:
-    """By the runner's metric; with no `baseline`, within the run. `request` names the judge of a preference."""
-    metric = runner.gate.metric or "pass"
-    lower = is_lower_better(metric, runner.gate.lower_is_better)
+
+def compare_runs(
+    rules: GateRules, baseline: RunView | None, candidate: RunView, request: EvalRequest, runner: Callable[[], "Runner"]
+) -> Comparison:
+    """With no `baseline`, within the run. Only a preference needs a `runner`, and the judge that `request` names."""
+    metric = rules.metric or "pass"
+    lower = is_lower_better(metric, rules.lower_is_better)
     if metric == PREFERENCE:
         from promptgauge.formats.suite.grading import load_grading
 
-        return runner.pairwise_judge(load_grading(request, [])).compare(baseline, candidate)
+        return runner().pairwise_judge(load_grading(request, [])).compare(baseline, candidate)
     if request.judge or request.rubric:
         raise InvalidInput("A judge and a rubric are for --metric preference. To score a run again, use regrade.")
     if baseline is None:

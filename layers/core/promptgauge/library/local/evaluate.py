@@ -141,8 +141,8 @@ def compare(
     if candidate is not None:
         old = baseline.view if isinstance(baseline, Outcome) else data.beside(baseline, new)
     request = EvalRequest(judge=judge, rubric=rubric, max_concurrency=max_concurrency, max_cost=max_cost)
-    runner = Runner(data, GateRules(metric=metric, lower_is_better=lower_is_better), cache=cache)
-    return compare_runs(runner, old, new, request)
+    rules = GateRules(metric=metric, lower_is_better=lower_is_better)
+    return compare_runs(rules, old, new, request, lambda: Runner(data, rules, cache=cache))
 
 
 def _reference(run: RunReference) -> str:
