@@ -148,6 +148,25 @@ def test_pushing_again_makes_no_second_run(cli, repo, admin, url):
     assert {each.stdout for each in again} == {f"{url}/app/evals/{run['suiteId']}/runs/{run['id']}\n"}
 
 
+def test_a_regrade_is_pushed_and_has_its_runs_cases_whatever_the_suite_has(cli, admin, url):
+    cli.suite(passing(21), providers=["echo"])
+    cli("eval", "-n", 3)
+
+    regraded = cli("regrade", "latest", "--push", url, "--label", "First")
+    again = cli("push", "--remote", url, "--label", "Second")
+
+    (run,) = runs_of(admin)
+    assert (regraded.exit_code, run["progress"]["passed"], "label there is 'First'" in again.stderr) == (0, 3, True)
+    assert admin.http.get(f"/app/evals/{run['suiteId']}/runs/{run['id']}").status_code == 200
+    assert "'main' is not reserved" in cli("branch", "release", "main", "--remote", url).stderr
+
+
+def test_rows_that_can_be_read_only_once_are_pushed(cli, admin, url):
+    promptgauge.evaluate(prompts="{{text}}", models="echo", cases=({"text": n} for n in "abc"), push=url)
+
+    assert runs_of(admin)[0]["progress"]["total"] == 3
+
+
 def test_a_refusal_comes_before_any_call(cli, fake, deployment, admin, url, monkeypatch):
     cli.suite(passing(21))
     too_many = cli("eval", "--push", url)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from promptgauge.model.errors import NotFound
 from promptgauge_cli import options as shared
 
 if TYPE_CHECKING:
@@ -35,9 +36,11 @@ def reserve(name: str, key_ids: tuple[str, ...], remote: str, env_file: str | No
 @shared.env_file
 def release(name: str, remote: str, env_file: str | None) -> None:
     """Open a branch to every editor again. It needs an admin's key."""
-    from promptgauge.runs.branches import reservation_id
-
-    _connect(remote, env_file).send("DELETE", f"{_RESERVED}/{reservation_id(name)}", repeatable=False)
+    api = _connect(remote, env_file)
+    ids = {each["branch"]: each["id"] for each in api.get(_RESERVED)["items"]}
+    if name not in ids:
+        raise NotFound(f"The branch {name!r} is not reserved.")
+    api.send("DELETE", f"{_RESERVED}/{ids[name]}", repeatable=False)
 
 
 @command.command("list")

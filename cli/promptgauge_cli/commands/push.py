@@ -26,4 +26,7 @@ def command(run: str, remote: str, config: str | None, label: str | None, env_fi
     view = data.find(run)
     view.run.label = label_of(label) or view.run.label
     source = suite_source(EvalRequest(config=config)) if config else None
-    click.echo(push(remote, data, view, say_note, source).address)
+    there = push(remote, data, view, say_note, source)
+    if label and there.run.label != view.run.label:
+        say_note(f"Its label there is {there.run.label or ''!r}. A second push does not change that.")
+    click.echo(there.address)

@@ -17,6 +17,7 @@ def ask_deployment(
     remote: str | None,
     rules: GateRules,
     evaluation: Evaluation,
+    cases_of: RunView | None,
     env: Mapping[str, str],
     on_note: Callable[[str], None],
 ) -> RunView | None:
@@ -27,10 +28,12 @@ def ask_deployment(
         return None
     from promptgauge.library.local import sharing
 
+    on_branch = bool(url) and named.startswith(BRANCH)
+    cases = sum(1 for _ in (cases_of.cases() if cases_of else evaluation.cases)) if push or on_branch else 0
     if push:
-        sharing.check_pushable(push, evaluation, env, on_note)
-    if url and named.startswith(BRANCH):
-        return sharing.branch_baseline(url, evaluation, named.removeprefix(BRANCH), env)
+        sharing.check_pushable(push, evaluation, cases, env, on_note)
+    if url and on_branch:
+        return sharing.branch_baseline(url, evaluation, cases, named.removeprefix(BRANCH), env)
     return sharing.run_at(named, env) if is_address else None
 
 

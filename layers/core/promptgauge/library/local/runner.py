@@ -91,7 +91,7 @@ class Runner:
             update={"variants": source.spec.variants, "repeat": source.spec.repeat}
         )
         evaluation.cases = regraded_cases(evaluation, evaluation.cases, source, self.on_note)
-        conclusion = self.conclusion_of(evaluation)
+        conclusion = self.conclusion_of(evaluation, cases_of=source)
         return conclusion.measure(self.run(evaluation, conclusion, reread, source))
 
     def resume(self, reference: str, request: EvalRequest) -> Outcome:
@@ -109,7 +109,7 @@ class Runner:
         )
         request = as_then(record.origin, request)
         evaluation = reread_for_resume(view, request, need_keys=not kept.replay)
-        conclusion, local = kept.conclusion_of(evaluation, view.run.id), evaluation.local
+        conclusion, local = kept.conclusion_of(evaluation, view.run.id, view), evaluation.local
         refuse_other_rule(view, request, conclusion.rules, conclusion.baseline)
         kept._refuse_overwriting(conclusion, local, record)
         conclusion.keep_with(record)
@@ -124,7 +124,8 @@ class Runner:
 
         return conclusion.measure(_extended(evaluation, request, finish, resuming=True))
 
-    def conclusion_of(self, evaluation: Evaluation, run_id: str = "") -> Conclusion:
+    def conclusion_of(self, evaluation: Evaluation, run_id: str = "", cases_of: RunView | None = None) -> Conclusion:
+        """A resume or a regrade has the cases of a run, and not those of its suite."""
         reports = self.reports or evaluation.output_paths
         pairwise = None
         if self.gate.metric is not None and not run_id:
@@ -136,7 +137,7 @@ class Runner:
                 raise InvalidInput("--metric preference needs a --baseline, or two or more prompts or models.")
             pairwise = self.pairwise_judge(evaluation, extend_recording=True)
         baseline = self.baseline or ask_deployment(
-            self.push, self.remote, self.gate, evaluation, self.data.env, self.on_note
+            self.push, self.remote, self.gate, evaluation, cases_of, self.data.env, self.on_note
         )
         conclusion = Conclusion(
             self.data, evaluation.source, self.gate, reports, baseline=baseline, run_id=run_id, pairwise=pairwise

@@ -29,9 +29,11 @@ def connect(url: str, env: Mapping[str, str], sleep: Callable[[float], object] =
     return closing(Connection(url, env.get("PROMPTGAUGE_API_KEY", ""), None, sleep))
 
 
-def check_pushable(url: str, evaluation: Evaluation, env: Mapping[str, str], on_note: Callable[[str], None]) -> None:
+def check_pushable(
+    url: str, evaluation: Evaluation, cases: int, env: Mapping[str, str], on_note: Callable[[str], None]
+) -> None:
     """Before any call. A deployment that refuses stops the run; one that is down may be back by its end."""
-    cases, checkout = sum(1 for _ in evaluation.cases), checkout_of(evaluation.source)
+    checkout = checkout_of(evaluation.source)
     with connect(url, env, sleep=lambda seconds: None) as api:
         try:
             check_push(api, cases, checkout.state((), env) if checkout else None)
@@ -39,9 +41,8 @@ def check_pushable(url: str, evaluation: Evaluation, env: Mapping[str, str], on_
             on_note(f"{down.detail} The run goes ahead, and is kept here if it cannot be pushed.")
 
 
-def branch_baseline(url: str, evaluation: Evaluation, branch: str, env: Mapping[str, str]) -> RemoteRun:
+def branch_baseline(url: str, evaluation: Evaluation, cases: int, branch: str, env: Mapping[str, str]) -> RemoteRun:
     with connect(url, env) as api:
-        cases = sum(1 for _ in evaluation.cases)
         suite = open_suite(api, evaluation.source, evaluation.name, evaluation.description, cases)
         return RemoteRun(api, received(Run, api.get(f"/api/evaluations/{suite}/baseline", branch=branch))).fetched()
 
