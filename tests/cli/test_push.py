@@ -157,7 +157,8 @@ def test_a_regrade_is_pushed_and_has_its_runs_cases_whatever_the_suite_has(cli, 
 
     (run,) = runs_of(admin)
     assert (regraded.exit_code, run["progress"]["passed"], "label there is 'First'" in again.stderr) == (0, 3, True)
-    assert admin.http.get(f"/app/evals/{run['suiteId']}/runs/{run['id']}").status_code == 200
+    page = admin.http.get(f"/app/evals/{run['suiteId']}/runs/{run['id']}").text
+    assert (run["regradeOf"] in page, f"runs/{run['regradeOf']}" in page) == (True, False)
     assert "'main' is not reserved" in cli("branch", "release", "main", "--remote", url).stderr
 
 

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl
 
 from pydantic_core import from_json, to_json
 
-from promptgauge.http.request import current_event, request_body
+from promptgauge.http.request import current_account, current_event, request_body
 from promptgauge.model.errors import Conflict, InvalidInput, PromptgaugeError
 from promptgauge.suites.requests import require_storable
 
@@ -96,7 +96,10 @@ def fingerprint(text: str) -> str:
 
 
 def sent_form(name: str) -> Form:
+    """One whose address is the same in every workspace names the `workspace` whose page it was on."""
     typed = _fields(request_body().decode(errors="replace"))
+    if (workspace := typed.pop("workspace", "")) and workspace != current_account().id:
+        raise Conflict("You have switched workspace since that page was opened. Switch back, or load the page again.")
     return Form(name, {key: with_plain_newlines(value) for key, value in typed.items()})
 
 

@@ -4,7 +4,7 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.http import services
 from promptgauge.http.request import current_account, current_backend, current_caller, current_member, needs
-from promptgauge.model.errors import Conflict, InvalidInput
+from promptgauge.model.errors import InvalidInput
 from promptgauge.model.service.member import ROLES, Member
 from promptgauge.runs.branches import ReservationRequest
 from promptgauge.suites.requests import parse
@@ -36,7 +36,6 @@ def show_members(sent: Form | None = None) -> HttpReply:
 def add_member() -> HttpReply:
     form = sent_form("member")
     with form.attempt():
-        _require_same_workspace(form)
         services.invited(form.text("email"), form.text("role"))
         return redirect(link(MEMBERS, done="member-added"))
     return show_members(form)
@@ -67,7 +66,6 @@ def remove_member(member_id: str) -> HttpReply:
 def reserve_branch() -> HttpReply:
     form = sent_form("branch")
     with form.attempt():
-        _require_same_workspace(form)
         if not (key_ids := [name.removeprefix("key.") for name in form.typed if name.startswith("key.")]):
             raise InvalidInput("Choose at least one key.")
         services.branches().reserve(parse(ReservationRequest, {"branch": form.text("branch"), "keyIds": key_ids}))
@@ -78,6 +76,7 @@ def reserve_branch() -> HttpReply:
 @router.post("/app/reserved-branches/<reservation_id>/release")
 @needs("admin")
 def release_branch(reservation_id: str) -> HttpReply:
+    sent_form("release")  # a branch has the same id in every workspace
     services.branches().release(reservation_id)
     return redirect(link(MEMBERS, "branches"))
 
@@ -86,8 +85,3 @@ def _key_names(members: list[Member]) -> dict[str, str]:
     emails = {member.id: member.email for member in members}
     keys = (key for key in services.accounts().keys(current_account().id) if key.member_id in emails)
     return {key.id: f"{key.name or 'Key ' + key.id} ({emails[key.member_id]})" for key in keys}
-
-
-def _require_same_workspace(form: Form) -> None:
-    if form.text("workspace") not in ("", current_account().id):
-        raise Conflict("You have switched workspace since that page was opened. Check that this is the one you meant.")
