@@ -163,3 +163,11 @@ def test_spans_with_no_root_are_not_whole_until_a_batch_follows_the_reply(port):
         threading.Thread(target=server.handle_request, daemon=True).start()
         [result] = traced(f"http://127.0.0.1:{server.server_port}", ["q"], otlp={"http": {"port": port}})
     assert [step.name for step in result.transcript] == ["t1", "t2"]
+
+
+def test_a_secret_does_not_survive_as_a_metrics_name(monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "hunter2hunter2")
+
+    outcome = evaluate(cases=["q"], models=lambda _: {"output": "a", "metrics": {"hunter2hunter2": 2}})
+
+    assert [result.metrics for result in outcome.results] == [{"[redacted]": 2}]

@@ -87,7 +87,7 @@ class OwnModel:
             except ScriptFailed as problem:
                 raise Failure("final", problem.detail) from None
             reply.latency_ms = reply.latency_ms or round((perf_counter() - started) * 1000)
-            reply.metadata = self._provider.redactor.without_secrets(reply.metadata)
+            reply.metadata, reply.metrics = self._provider.redactor.without_secrets([reply.metadata, reply.metrics])
             return reply
 
         traced = self._tracer and partial(self._tracer.answer, self._kind, answer, call, self._provider.redactor)
