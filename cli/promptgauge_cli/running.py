@@ -65,7 +65,8 @@ def run_and_report(runner: Runner, options: Options, run: Callable[[], Outcome])
         kept = f"{progress.generated:,} of {progress.total:,} results kept"
         if unfinished := progress.generated - progress.done:
             kept += f", {unfinished:,} of them unfinished"
-        click.echo(f"Interrupted with {kept}. To finish: promptgauge eval --resume {interrupted.run.id}", err=True)
+        resume = f"promptgauge eval --resume {interrupted.run.id}{' --push URL' if runner.push else ''}"
+        click.echo(f"Interrupted with {kept}. To finish: {resume}", err=True)
         raise
     halted = outcome.view.run.halted
     try:

@@ -100,3 +100,16 @@ def test_members_and_pushed_runs_are_exported_and_go_with_the_account(deployment
     ]
     assert (export["runs"][0]["label"], len(export["results"]), len(export["reservedBranches"])) == ("Pushed", 1, 1)
     assert (editor.http.get("/api/account").status_code, deployment.stored()) == (401, [])
+
+
+def test_a_suite_on_a_reserved_branch_keeps_its_former_name_and_only_an_admin_deletes_it(deployment, owner):
+    def named(**fields):
+        return expect(owner.http.post("/api/remote-evaluations", json={"name": "A", **fields}), 200)["id"]
+
+    old, editor = named(source="App/a.yaml"), deployment.member(owner, "editor")
+    assert named(source="git:host/app:a.yaml", formerSource="mine/a.yaml") == named(source="App/a.yaml") == old
+    push(owner, run_of(1, git={"commit": "a" * 40, "branch": "main"}), 1, [result(0)])
+    key_ids = [key["id"] for key in owner.items("/api/account/keys")]
+    expect(owner.http.post("/api/account/reserved-branches", json={"branch": "main", "keyIds": key_ids}), 200)
+
+    assert [user.http.delete(f"/api/evaluations/{old}").status_code for user in (editor, owner)] == [403, 204]
