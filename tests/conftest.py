@@ -10,8 +10,10 @@ from tests.support.working_folder import WorkingFolder
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-# A shell's background job ignores Ctrl-C, and so would every command that a test starts and interrupts.
+# A shell's background job ignores Ctrl-C, and nohup a hang-up. So would every command that a test starts and signals.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # No test may find a real key, or reach past loopback.
 for name in list(os.environ):

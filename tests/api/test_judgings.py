@@ -30,7 +30,10 @@ def test_a_judging_draws_on_the_allowance_once_however_often_it_is_asked_for(dep
     unjudged = pro.http.get(f"{run}/compare", params={"metric": "preference", "baseline": request["baseline"]})
 
     with ThreadPoolExecutor(3) as pool:
-        judgings = list(pool.map(lambda _: judged(pro, run, request), range(3)))
+        replies = list(pool.map(lambda _: pro.http.post(f"{run}/judgings", json=request), range(3)))
+    # One that arrives between another's taking the allowance and storing its job is told to try again.
+    started = [expect(reply, 202) for reply in replies if reply.status_code != 429]
+    judgings = [pro.wait(f"{run}/judgings/{one['id']}") for one in started]
     again = judged(pro, run, request)
 
     assert refusal(unjudged)[0] == 400

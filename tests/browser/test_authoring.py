@@ -69,8 +69,8 @@ def test_editing_one_check_leaves_the_others_as_they_were(bench):
 
 
 def test_a_suite_gains_a_rubric_check_a_system_message_and_a_second_prompt(bench, fake):
-    fake.script('{"pass": false, "score": 0.1, "reason": "Curt."}', contains="Is polite", model="acme/judge")
     fake.script('{"score": 80, "reason": "Fine."}', model="acme/judge")
+    fake.script('{"pass": false, "score": 0.1, "reason": "Curt."}', contains="Is polite", model="acme/judge")
     page = bench.open({"input": "Hello"})
     page.get_by_role("link", name="Edit suite").click()
     pick(bench.dialog, "llm-rubric", "Is polite")
@@ -85,7 +85,7 @@ def test_a_suite_gains_a_rubric_check_a_system_message_and_a_second_prompt(bench
     page.get_by_label("Judge model").fill("acme/judge")
     expect(page.locator("#calls")).to_have_text("6 calls")
     page.locator("#run-form button.primary").click()
-    expect(page.locator("#latest")).to_contain_text("0 of 2")
+    expect(page.locator("#latest")).to_contain_text("0 passed, 2 failed")
 
     asked = [sent["body"]["messages"] for sent in fake.requests if sent["body"]["model"] == "acme/small"]
     assert sorted(messages[0]["content"] for messages in asked) == ["Be brief.", "Say Hello"]
