@@ -14,10 +14,10 @@ from rich.text import Text
 from promptgauge.analysis.gate import EXIT_CODES
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.improve.prompt.candidate import Candidate
-from promptgauge.library.local.improvement import Improvement
-from promptgauge.library.local.improving import Improver
 from promptgauge.library.local.interrupts import stopping_in_good_order
-from promptgauge.library.local.overwriting import refuse_overwriting
+from promptgauge.library.local.outcomes.overwriting import refuse_overwriting
+from promptgauge.library.local.prompts.improvement import Improvement
+from promptgauge.library.local.prompts.improving import Improver
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.wording import cost, count, one_line
 from promptgauge.reports.changes import change_sentence

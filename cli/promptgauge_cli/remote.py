@@ -7,11 +7,11 @@ import click
 
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
-from promptgauge.library.local.earlier import since_previous_of
-from promptgauge.library.local.fewer_cases import fewer_cases
-from promptgauge.library.local.outcome import Outcome
-from promptgauge.library.local.overwriting import refuse_overwriting
-from promptgauge.library.local.runner import Runner
+from promptgauge.library.local.outcomes.earlier import since_previous_of
+from promptgauge.library.local.outcomes.outcome import Outcome
+from promptgauge.library.local.outcomes.overwriting import refuse_overwriting
+from promptgauge.library.local.running.fewer_cases import fewer_cases
+from promptgauge.library.local.running.runner import Runner
 from promptgauge.library.local.sharing import link_to
 from promptgauge.library.remote.client import Client
 from promptgauge.library.remote.run import run_route

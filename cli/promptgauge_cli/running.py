@@ -10,10 +10,10 @@ from pydantic_core import to_json
 
 from promptgauge.formats.environment import read_env
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.driving import Interrupted
 from promptgauge.library.local.interrupts import stopping_in_good_order
-from promptgauge.library.local.outcome import Outcome
-from promptgauge.library.local.runner import Runner
+from promptgauge.library.local.outcomes.outcome import Outcome
+from promptgauge.library.local.running.driving import Interrupted
+from promptgauge.library.local.running.runner import Runner
 from promptgauge.model.errors import PromptgaugeError, SetupError
 from promptgauge_cli.problems import say_note
 from promptgauge_cli.progress import progress_bar

@@ -5,7 +5,7 @@ import click
 from promptgauge_cli import options as shared
 
 if TYPE_CHECKING:
-    from promptgauge.library.local.runner import Runner
+    from promptgauge.library.local.running.runner import Runner
 
 
 @click.command("compare", short_help="Say whether a run is better or worse than another.")

@@ -13,8 +13,8 @@ def command(run: str, outputs: tuple[Path, ...], no_table: bool) -> None:
     """Print RUN, or write it with -o. RUN is an id, a results .json file, `latest` (the default) or `previous`."""
     from promptgauge.formats.environment import read_env
     from promptgauge.library.local.data_folder import DataFolder
-    from promptgauge.library.local.outcome import inputs_of
-    from promptgauge.library.local.overwriting import refuse_overwriting
+    from promptgauge.library.local.outcomes.outcome import inputs_of
+    from promptgauge.library.local.outcomes.overwriting import refuse_overwriting
     from promptgauge.reports.files.write import check_report_path, write_report
     from promptgauge.reports.terminal.review import print_findings
     from promptgauge.reports.terminal.run import print_run

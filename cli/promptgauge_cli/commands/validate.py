@@ -12,7 +12,7 @@ from promptgauge_cli import options as shared
 @shared.grading
 def command(file: str | None, **options: Any) -> None:
     """Read a suite as `eval` would, and report every problem with its place. Makes no call and needs no key."""
-    from promptgauge.library.local.validation import validate
+    from promptgauge.library.local.running.validation import validate
     from promptgauge.model.wording import count
     from promptgauge_cli.problems import say_note
     from promptgauge_cli.request import request_of

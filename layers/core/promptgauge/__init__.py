@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from promptgauge.library.local.evaluate import compare, evaluate, pick
-    from promptgauge.library.local.improve_prompt import improve_prompt
-    from promptgauge.library.local.improvement import Improvement
-    from promptgauge.library.local.outcome import Outcome
+    from promptgauge.library.local.outcomes.outcome import Outcome
+    from promptgauge.library.local.prompts.improve_prompt import improve_prompt
+    from promptgauge.library.local.prompts.improvement import Improvement
     from promptgauge.library.local.sweep import SweepOutcome, sweep
     from promptgauge.library.remote.client import Client
     from promptgauge.model.errors import PromptgaugeError
@@ -28,13 +28,13 @@ __all__ = [
 # Imported on first use, so that no command or Lambda pays for what it does not call.
 _MODULES = {
     "Client": "library.remote.client",
-    "Improvement": "library.local.improvement",
-    "Outcome": "library.local.outcome",
+    "Improvement": "library.local.prompts.improvement",
+    "Outcome": "library.local.outcomes.outcome",
     "PromptgaugeError": "model.errors",
     "SweepOutcome": "library.local.sweep",
     "compare": "library.local.evaluate",
     "evaluate": "library.local.evaluate",
-    "improve_prompt": "library.local.improve_prompt",
+    "improve_prompt": "library.local.prompts.improve_prompt",
     "pick": "library.local.evaluate",
     "sweep": "library.local.sweep",
 }

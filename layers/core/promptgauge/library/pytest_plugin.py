@@ -14,7 +14,7 @@ import pytest
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call() -> Generator[None, Any, None]:
     called = yield
-    module = sys.modules.get("promptgauge.library.local.outcome")
+    module = sys.modules.get("promptgauge.library.local.outcomes.outcome")
     if module is None or called.excinfo is None or not isinstance(error := called.excinfo[1], AssertionError):
         return
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)

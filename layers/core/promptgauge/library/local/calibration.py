@@ -11,7 +11,7 @@ from promptgauge.formats.datasets.labels import LabelColumns, labelled_outputs
 from promptgauge.formats.suite.grading import load_grading
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.runner import Runner
+from promptgauge.library.local.running.runner import Runner
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.case import Case, CheckSpec

@@ -12,7 +12,7 @@ from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import RunView
 
 if TYPE_CHECKING:
-    from promptgauge.library.local.runner import Runner
+    from promptgauge.library.local.running.runner import Runner
 
 
 def compare_runs(

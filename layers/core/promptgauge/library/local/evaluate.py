@@ -10,8 +10,8 @@ from promptgauge.formats.environment import read_env
 from promptgauge.formats.suite.request import EvalRequest, Given
 from promptgauge.library.local.comparing import compare_runs
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.outcome import Outcome
-from promptgauge.library.local.runner import Runner
+from promptgauge.library.local.outcomes.outcome import Outcome
+from promptgauge.library.local.running.runner import Runner
 from promptgauge.model.results.comparison import Comparison, Metric
 from promptgauge.model.results.gate import GateRules
 from promptgauge.model.results.run import RunView

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
-from promptgauge.library.local.code_under_test import code_digests
+from promptgauge.library.local.running.code_under_test import code_digests
 from promptgauge.model.errors import PromptgaugeError
 
 _POLL_S = 0.2

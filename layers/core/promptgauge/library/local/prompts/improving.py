@@ -18,10 +18,10 @@ from promptgauge.improve.prompt.candidate import Candidate
 from promptgauge.improve.prompt.search import Search, Trial
 from promptgauge.improve.prompt.split import MIN_CASES, Split, split_cases
 from promptgauge.jobs.quota import Quota, QuotaAllowance
-from promptgauge.library.local.improvement import Improvement
 from promptgauge.library.local.interrupts import wait_for
-from promptgauge.library.local.overwriting import refuse_overwriting
-from promptgauge.library.local.runner import Runner
+from promptgauge.library.local.outcomes.overwriting import refuse_overwriting
+from promptgauge.library.local.prompts.improvement import Improvement
+from promptgauge.library.local.running.runner import Runner
 from promptgauge.model.errors import InvalidInput, PromptgaugeError
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.call import ProviderState

@@ -13,8 +13,8 @@ from promptgauge.analysis.standing import may_be_baseline
 from promptgauge.analysis.stopped import check_baseline
 from promptgauge.analysis.summary import MAX_MOVED, summary_of
 from promptgauge.library.local.data_folder import RECENT, DataFolder
-from promptgauge.library.local.earlier import since_baseline, since_previous
-from promptgauge.library.local.overwriting import refuse_overwriting, same_file
+from promptgauge.library.local.outcomes.earlier import since_baseline, since_previous
+from promptgauge.library.local.outcomes.overwriting import refuse_overwriting, same_file
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.results.comparison import Comparison
@@ -29,7 +29,7 @@ from promptgauge.runs.view import StoredRun
 from promptgauge.storage.repositories.runs import RunRecord, run_records
 
 if TYPE_CHECKING:
-    from promptgauge.library.local.pairwise import PairwiseJudge
+    from promptgauge.library.local.outcomes.pairwise import PairwiseJudge
 
 
 @dataclass(frozen=True, repr=False)

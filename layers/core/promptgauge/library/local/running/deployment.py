@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.outcome import Outcome
+from promptgauge.library.local.outcomes.outcome import Outcome
 from promptgauge.model.errors import PromptgaugeError
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.results.gate import GateRules

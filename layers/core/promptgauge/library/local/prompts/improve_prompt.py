@@ -9,9 +9,9 @@ from promptgauge.formats.environment import read_env
 from promptgauge.formats.suite.request import EvalRequest, Given
 from promptgauge.library.local.data_folder import DataFolder
 from promptgauge.library.local.evaluate import several
-from promptgauge.library.local.improvement import Improvement
-from promptgauge.library.local.improving import DEFAULT_MAX_CALLS, Improver
-from promptgauge.library.local.runner import Runner
+from promptgauge.library.local.prompts.improvement import Improvement
+from promptgauge.library.local.prompts.improving import DEFAULT_MAX_CALLS, Improver
+from promptgauge.library.local.running.runner import Runner
 from promptgauge.model.results.comparison import Metric
 from promptgauge.model.results.gate import GateRules
 

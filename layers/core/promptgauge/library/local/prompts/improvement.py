@@ -7,7 +7,7 @@ from functools import cached_property
 from promptgauge.analysis.compare import compare_variants
 from promptgauge.analysis.standing import standing_of
 from promptgauge.improve.prompt.candidate import Candidate
-from promptgauge.library.local.outcome import Outcome
+from promptgauge.library.local.outcomes.outcome import Outcome
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.results.comparison import Comparison, Metric, Verdict
 

@@ -10,7 +10,7 @@ from promptgauge.formats.suite.grading import load_grading
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.suite_file import config_path
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.origin import as_then
+from promptgauge.library.local.running.origin import as_then
 from promptgauge.model.errors import InvalidInput, NotFound
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.case import Case

@@ -8,10 +8,10 @@ from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.filters import subset_of
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.formats.suite.suite_file import suite_source
-from promptgauge.library.local.code_under_test import code_digests
 from promptgauge.library.local.data_folder import RECENT, DataFolder
-from promptgauge.library.local.origin import refuse_changes
-from promptgauge.library.local.provenance import describe_resumed
+from promptgauge.library.local.running.code_under_test import code_digests
+from promptgauge.library.local.running.origin import refuse_changes
+from promptgauge.library.local.running.provenance import describe_resumed
 from promptgauge.model.errors import Conflict, InvalidInput, NotFound
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.variant import Model

@@ -14,16 +14,16 @@ from promptgauge.engine.call_count import CallCount
 from promptgauge.formats.suite.evaluation import load_evaluation
 from promptgauge.formats.suite.request import EvalRequest
 from promptgauge.hosting.local import data_folder
-from promptgauge.library.local.code_under_test import code_digests
 from promptgauge.library.local.data_folder import DataFolder
-from promptgauge.library.local.deployment import ask_deployment, pushed
-from promptgauge.library.local.driving import drive_to_end
-from promptgauge.library.local.fewer_cases import fewer_cases, refuse_other_rule
-from promptgauge.library.local.origin import as_then, origin_of
-from promptgauge.library.local.outcome import Conclusion, Outcome
-from promptgauge.library.local.overwriting import refuse_overwriting
-from promptgauge.library.local.provenance import describe
-from promptgauge.library.local.resuming import reread_for_resume, resumable_run
+from promptgauge.library.local.outcomes.outcome import Conclusion, Outcome
+from promptgauge.library.local.outcomes.overwriting import refuse_overwriting
+from promptgauge.library.local.running.code_under_test import code_digests
+from promptgauge.library.local.running.deployment import ask_deployment, pushed
+from promptgauge.library.local.running.driving import drive_to_end
+from promptgauge.library.local.running.fewer_cases import fewer_cases, refuse_other_rule
+from promptgauge.library.local.running.origin import as_then, origin_of
+from promptgauge.library.local.running.provenance import describe
+from promptgauge.library.local.running.resuming import reread_for_resume, resumable_run
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.evaluation import Evaluation
 from promptgauge.model.inputs.local_access import LocalAccess
@@ -40,7 +40,7 @@ from promptgauge.storage.backends.table import Write
 from promptgauge.storage.repositories.runs import Origin, RunRecord
 
 if TYPE_CHECKING:
-    from promptgauge.library.local.pairwise import PairwiseJudge
+    from promptgauge.library.local.outcomes.pairwise import PairwiseJudge
 
 _INPUTS_KEPT = 100
 
@@ -76,7 +76,7 @@ class Runner:
         return conclusion.measure(_extended(evaluation, request, lambda final: self.run(final, conclusion, request)))
 
     def regrade(self, reference: str | Path, request: EvalRequest) -> Outcome:
-        from promptgauge.library.local.regrading import regraded_cases, todays_grading
+        from promptgauge.library.local.running.regrading import regraded_cases, todays_grading
 
         source = self.data.find(reference)
         if source.run.pushed:
@@ -129,7 +129,7 @@ class Runner:
         reports = self.reports or evaluation.output_paths
         pairwise = None
         if self.gate.metric is not None and not run_id:
-            from promptgauge.library.local.known_metrics import check_metric
+            from promptgauge.library.local.running.known_metrics import check_metric
 
             check_metric(self.gate.metric, evaluation)
         if self.gate.metric == PREFERENCE:
@@ -150,7 +150,7 @@ class Runner:
         return pushed(self.push, self.data, outcome, self.on_note) if self.push else outcome
 
     def pairwise_judge(self, evaluation: Evaluation, *, extend_recording: bool = False) -> "PairwiseJudge":
-        from promptgauge.library.local.pairwise import PairwiseJudge
+        from promptgauge.library.local.outcomes.pairwise import PairwiseJudge
 
         open_cache = partial(self.open_cache, evaluation, extend=extend_recording)
         return PairwiseJudge(self.data, evaluation, open_cache, self.on_progress, need_keys=not self.replay)
@@ -248,6 +248,6 @@ def _extended(
 ) -> StoredRun:
     if not evaluation.extensions:
         return run(evaluation)
-    from promptgauge.library.local.extensions import run_extended
+    from promptgauge.library.local.running.extensions import run_extended
 
     return run_extended(evaluation, request, run, resuming=resuming)

@@ -1,0 +1,1 @@
+"""A finished run: its comparison, its gate and its reports."""

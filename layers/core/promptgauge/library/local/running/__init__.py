@@ -1,0 +1,1 @@
+"""The runner, and what it does before and after a run."""
