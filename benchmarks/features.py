@@ -114,6 +114,9 @@ def running(desk, count):
     yield "`eval`, a Python check", desk.cli(*run, "--check", "python:len(output.split()) > 9")
     logic = "{% if topic %}On {{ topic | upper }}: {% endif %}{{ input }}"
     yield "`eval`, a template with logic", desk.cli(*run, "--check", "icontains", "-p", logic)
+    close = (*run, "-r", "acme/other", "--check", "icontains", "--seed", 1)
+    yield "`eval --stop-early`, two models that are level", desk.cli(*close, "--stop-early")
+    yield "`pick`, the same", desk.cli("pick", *close[1:])
     script = (
         "import promptgauge\n"
         "promptgauge.evaluate(cases='cases.csv', models=lambda text: text.upper(), checks=lambda text: 'LATE' in text)"
@@ -172,6 +175,7 @@ def api(desk, count):
         run = next(client.runs(suite.id))
         yield "API, read all results", clocked(lambda: list(client.run(run.id).results()))
         yield "Page of that run", fetched(http, f"/app/evals/{suite.id}/runs/{run.id}")
+        yield "Its review queue, one page", fetched(http, f"/app/evals/{suite.id}/runs/{run.id}/review")
         remote = ("-t", desk.dataset(count), "-r", "acme/small", "--check", "icontains", "--no-table", "-j", 32)
         yield "`eval --remote`", desk.cli("eval", *remote, "--remote", http.base_url, "-o", "r.json")
 
