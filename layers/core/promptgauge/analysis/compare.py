@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import starmap, zip_longest
+from operator import attrgetter, eq
 
 from promptgauge.analysis.metrics import BOUNDED, is_lower_better, require_metric
 from promptgauge.analysis.pairs import Measurement, Pairs, Rivals, measure
@@ -32,7 +34,7 @@ def compare(
     It lists the first `listed` cases that moved each way, or else all.
     """
     if metric is None:
-        return _most_telling(partial(compare, baseline, candidate))
+        return _most_telling(partial(compare, baseline, candidate), partial(_scored_alike, baseline, candidate))
     lower = is_lower_better(metric, lower_is_better)
     partners = partners or partners_of(_names(baseline), _names(candidate))
     sides = {"baseline": baseline, "candidate": candidate}
@@ -68,15 +70,22 @@ def paired_runs(baseline: RunView, candidate: RunView, metric: Metric) -> list[P
     return _paired(baseline, candidate, partners_of(_names(baseline), _names(candidate)), metric, False)
 
 
-def _most_telling(compared: Callable[[Metric], Comparison]) -> Comparison:
+def _most_telling(compared: Callable[[Metric], Comparison], alike: Callable[[], bool] = lambda: False) -> Comparison:
     level = None
     for metric in BOUNDED:
         with suppress(InvalidInput):
             comparison = compared(metric)
             if any(one.improved_count or one.regressed_count for one in comparison.comparisons):
                 return comparison
+            if level is None and alike():  # far quicker than pairing them again for each metric
+                return comparison
             level = level or comparison
     return level or compared("pass")
+
+
+def _scored_alike(baseline: RunView, candidate: RunView) -> bool:
+    scored = attrgetter("case_id", "variant", "score", "judge_score")
+    return all(starmap(eq, zip_longest(map(scored, baseline.scores()), map(scored, candidate.scores()))))
 
 
 def _names(view: RunView) -> list[str]:
