@@ -116,7 +116,7 @@ def running(desk, count):
     yield "`eval`, a template with logic", desk.cli(*run, "--check", "icontains", "-p", logic)
     close = (*run, "-r", "acme/other", "--check", "icontains", "--seed", 1)
     yield "`eval --stop-early`, two models that are level", desk.cli(*close, "--stop-early")
-    yield "`pick`, the same", desk.cli("pick", *close[1:])
+    yield "`pick`, the same", desk.cli("pick", *(word for word in close[1:] if word != "--no-table"))
     script = (
         "import promptgauge\n"
         "promptgauge.evaluate(cases='cases.csv', models=lambda text: text.upper(), checks=lambda text: 'LATE' in text)"

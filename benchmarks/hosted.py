@@ -44,9 +44,9 @@ import os, sys, time
 from importlib import import_module
 import_module(f"{sys.argv[1]}.handler")
 imported = time.process_time()
-from promptgauge.hosting.aws import open_aws_site
+from promptgauge.hosting.aws import open_aws_backend
 from promptgauge.storage.backends.clients import Clients
-import_module(f"{sys.argv[1]}.app").create_handler(open_aws_site(os.environ))
+import_module(f"{sys.argv[1]}.app").create_handler(open_aws_backend(os.environ))
 Clients()["dynamodb"]
 print(imported, time.process_time())
 """
