@@ -40,5 +40,5 @@ def fields_of(typed: Mapping[str, str], suite: Suite | None = None) -> dict[str,
 
 def _first_prompt(suite: Suite) -> Prompt | None:
     """The one that the template's field stands for. A list of messages cannot be shown there."""
-    first = suite.prompts[0] if suite.prompts else Prompt(template=suite.prompt_template)
+    first = suite.prompts_in_use[0]
     return first if first.template is not None else None

@@ -74,7 +74,7 @@ def _draft(case: Case, result: Result, suite: Suite) -> Case:
 
 
 def _suite_like(view: StoredRun, result: Result) -> SuiteRequest:
-    prompt = next(variant.prompt for variant in view.spec.variants if variant.name == result.variant)
+    prompt = view.spec.prompt_of(result)
     fields: dict[str, object] = {"name": clipped(f"Cases from {view.run.suite_name}", MAX_NAME_CHARS)}
     if prompt.template:
         fields["promptTemplate"] = prompt.template

@@ -32,7 +32,7 @@ def show_result(suite_id: str, run_id: str, position: str) -> HttpReply:
 
     view = services.runs().view(suite_id, run_id)
     case, result = view.one(position_in(position))
-    prompt = next(variant.prompt for variant in view.spec.variants if variant.name == result.variant)
+    prompt = view.spec.prompt_of(result)
     first, marks = result.position - result.repeat, services.marks(suite_id, run_id)
     start = max(first, result.position - _REPEATS_LISTED // 2)
     nearby = range(start, min(first + view.spec.repeat, start + _REPEATS_LISTED))

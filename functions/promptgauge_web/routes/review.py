@@ -41,7 +41,7 @@ def _review_page(suite_id: str, run_id: str, at: int | None, form: Form | None =
     shown: dict[str, Any] = {}
     if review.next is not None:
         case, result = view.one(review.next)
-        prompt = next(variant.prompt for variant in view.spec.variants if variant.name == result.variant)
+        prompt = view.spec.prompt_of(result)
         shown = {
             "case": case,
             "result": result.model_copy(update={"checks": []}),  # or its steps would show the turn that failed

@@ -8,7 +8,6 @@ from promptgauge.formats.suite.upload import UploadFindings, read_upload
 from promptgauge.model.errors import InvalidInput
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.suite import Suite
-from promptgauge.model.inputs.variant import Prompt
 from promptgauge.model.service.plan import Plan
 from promptgauge.suites.requests import SuiteChanges, parse
 from promptgauge.suites.rules import check_case, check_shared
@@ -30,7 +29,7 @@ class Preview:
 
     def read(self, name: str, content: bytes, form: Form, suite: Suite, plan: Plan) -> None:
         """Raises `InvalidInput` for whatever stops the import, and keeps what it had found by then."""
-        prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
+        prompts = suite.prompts_in_use
         needed = {variable for prompt in prompts for variable in prompt_variables(prompt)}
         given, expected = (form.text(key).strip() or None for key in ("input", "expected"))
         sheet = form.text("sheet") or None

@@ -31,7 +31,7 @@ def workbench(suite: Suite) -> dict[str, Any]:
 
     read, unread = take(services.suites().cases_from(suite.id), _CASES_READ, _BYTES_READ)
     asked = [case for case in read if case.provider_output is None]
-    prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
+    prompts = suite.prompts_in_use
     needed = _needed_by(prompts)
     sends_input = any(_NAMES_INPUT.search(prompt.model_dump_json()) for prompt in prompts)
     return {

@@ -18,7 +18,7 @@ from promptgauge.model.inputs.call import ProviderState
 from promptgauge.model.inputs.case import Case
 from promptgauge.model.inputs.local_access import LocalAccess
 from promptgauge.model.inputs.suite import DEFAULT_RUBRIC, Suite
-from promptgauge.model.inputs.variant import Model, Prompt, variants_of
+from promptgauge.model.inputs.variant import Model, variants_of
 from promptgauge.model.results.run import Progress, Run, RunSpec
 from promptgauge.model.results.stopping import FewerCases
 from promptgauge.model.service.account import Account
@@ -71,7 +71,7 @@ class RunStarter:
             if suite.source:
                 raise Conflict("This suite is kept in a file. Run it from there, with `promptgauge eval`.")
             models = [Model(id=model_id) for model_id in dict.fromkeys(request.models)]
-            prompts = suite.prompts or [Prompt(template=suite.prompt_template)]
+            prompts = suite.prompts_in_use
             spec = _judged(RunSpec(variants=variants_of(prompts, models), repeat=request.repeat), suite, request)
             record = self.draft(suite, spec, label=request.label)
             self._take_fewer(record, spec, request)

@@ -35,5 +35,9 @@ class Suite(Shape):
     run_count: int = 0
 
     @property
+    def prompts_in_use(self) -> list[Prompt]:
+        return self.prompts or [Prompt(template=self.prompt_template)]
+
+    @property
     def kept_in(self) -> str:
         return (self.source or "").removeprefix(REMOTE).removeprefix(GIT)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from pydantic import Field
 
 from promptgauge.model.inputs.case import Case
-from promptgauge.model.inputs.variant import Model, Variant
+from promptgauge.model.inputs.variant import Model, Prompt, Variant
 from promptgauge.model.results.git import Git, Label
 from promptgauge.model.results.result import Result, Score
 from promptgauge.model.results.stopping import Pick, StoppedEarly, StopRule
@@ -73,6 +73,9 @@ class RunSpec(Shape):
     delay_ms: int = Field(default=0, ge=0)
     timeout_s: float | None = Field(default=None, gt=0)
     max_cost_usd: float | None = Field(default=None, gt=0)
+
+    def prompt_of(self, result: Result) -> Prompt:
+        return next(variant.prompt for variant in self.variants if variant.name == result.variant)
 
     def slots(self, index: int, case: Case) -> Iterator[Slot]:
         """Those of the case at this index."""
