@@ -49,7 +49,7 @@ def workbench(suite: Suite) -> dict[str, Any]:
         # For each model. In a larger suite it is a least.
         "calls": {
             "outputs": suite.case_count - len(read) + len(asked),
-            "checks": sum(judge_calls(for_counting(case, suite.checks)) for case in read),
+            "checks": sum(map(judge_calls, for_counting(read, suite.checks))),
             "exact": unread is None,
         },
     }

@@ -20,9 +20,10 @@ def with_checks(cases: Iterable[Case], checks: list[CheckSpec]) -> Iterator[Case
         yield _joined(case, checks)
 
 
-def for_counting(case: Case, checks: list[CheckSpec]) -> Case:
+def for_counting(cases: Iterable[Case], checks: list[CheckSpec]) -> Iterator[Case]:
     """Never refuses, so it is fit only for counting calls."""
-    return _joined(case, list(map(with_a_value, checks)))
+    filled = list(map(with_a_value, checks))
+    return (_joined(case, filled) for case in cases)
 
 
 def _joined(case: Case, checks: list[CheckSpec]) -> Case:
