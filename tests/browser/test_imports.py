@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from promptgauge.suites.suites import Suites
+from tests.browser.test_journey import press
 
 
 @pytest.fixture
@@ -24,10 +25,6 @@ def upload(served, open_page):
         return page
 
     return upload
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def sees(page, text):

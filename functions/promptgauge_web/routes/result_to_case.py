@@ -4,7 +4,6 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 
 from promptgauge.http import services
 from promptgauge.http.request import needs
-from promptgauge.model.errors import NotFound
 from promptgauge.model.inputs.case import Case, CheckSpec
 from promptgauge.model.inputs.suite import MAX_NAME_CHARS, Suite
 from promptgauge.model.results.result import Result
@@ -12,8 +11,9 @@ from promptgauge.model.wording import clipped
 from promptgauge.runs.view import StoredRun
 from promptgauge.suites.requests import CaseRequest, SuiteRequest, parse
 from promptgauge_web.forms.case_fields import fields_of, texts_of
-from promptgauge_web.forms.form import Form, sent_form, whole_number
+from promptgauge_web.forms.form import Form, sent_form
 from promptgauge_web.rendering.replies import HttpReply, link, page, redirect, suite_address
+from promptgauge_web.routes.results import position_in
 from promptgauge_web.views.case_list import page_before
 
 router = Router()
@@ -54,8 +54,7 @@ def add_case(suite_id: str, run_id: str, position: str) -> HttpReply:
 
 
 def _read(suite_id: str, run_id: str, position: str) -> tuple[StoredRun, Case, Result]:
-    if (number := whole_number(position)) is None:
-        raise NotFound("This run has no such result.")
+    number = position_in(position)
     view = services.runs().view(suite_id, run_id)
     return view, *view.one(number)
 
